@@ -1,0 +1,1 @@
+"""Where memories go: one small protocol and its implementations."""

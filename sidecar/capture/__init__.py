@@ -1,0 +1,1 @@
+"""From dsh events to clean exchanges."""

@@ -1,0 +1,1 @@
+"""The long-lived process that dsh and the commands talk to."""

@@ -1,0 +1,1 @@
+"""The durable queue, ordered delivery and the write-before-read barrier."""
