@@ -1,0 +1,26 @@
+"""Failures that are told to somebody. Their messages never hold conversation text."""
+
+import sys
+import traceback
+
+
+class StartupError(Exception):
+    """The engine cannot start. The message reads `cause; remedy`."""
+
+
+class RequestError(Exception):
+    """A request is refused, with the status and code of the contract."""
+
+    def __init__(self, status: int, code: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+
+
+def report(activity: str, error: BaseException) -> str:
+    """Prints and returns the kind and place of an error. Its own message is left out, as it may quote the input."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    kind = getattr(error, "sqlite_errorname", type(error).__name__)
+    line = f"{activity} failed: {kind} in {frame.name}, line {frame.lineno}"
+    print(f"dsh-memory: {line}", file=sys.stderr, flush=True)
+    return line

@@ -1,0 +1,67 @@
+"""Cutting an exchange into passages, the units that are scored and shown."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sidecar.engine.terms import cost
+
+PASSAGE_TOKENS = 70
+
+# Where to cut, best first: between lines or sentences, between clauses, between words.
+_BREAKS = (
+    re.compile(r"\n\s*|(?<=[^\d\s][.!?])\s+|(?<=\d\d[.!?])\s+|(?<=[。！？])(?![”’」）])\s*"),
+    re.compile(r"(?<=[,;:])\s+|(?<=[，；：、])"),
+    re.compile(r"\s+"),
+    re.compile(r"(?<=[^\w\u200d])(?=\w)"),
+)
+
+
+class Passage(NamedTuple):
+    """A span of a body, which is the user's text followed by the assistant's."""
+
+    start: int
+    end: int
+    by_user: bool
+
+
+def split(user: str, assistant: str) -> list[Passage]:
+    return [
+        Passage(offset + start, offset + end, by_user)
+        for text, offset, by_user in ((user, 0, True), (assistant, len(user), False))
+        for start, end in _spans(text)
+    ]
+
+
+def _spans(text: str) -> Iterator[tuple[int, int]]:
+    start, end, size = 0, 0, 0.0
+    for piece_end in _cuts(text, 0, len(text), 0):
+        piece = cost(text[end:piece_end])
+        if size + piece > PASSAGE_TOKENS and text[start:end].strip():
+            yield start, end
+            start, size = end, 0.0
+        end, size = piece_end, size + piece
+    if text[start:end].strip():
+        yield start, end
+
+
+def _cuts(text: str, start: int, end: int, level: int) -> Iterator[int]:
+    """The ends of pieces that each fit a passage."""
+    if cost(text[start:end]) <= PASSAGE_TOKENS:
+        yield end
+    elif level == len(_BREAKS):
+        step = int(PASSAGE_TOKENS * (end - start) / cost(text[start:end]))
+        yield from (cut for cut in range(start + step, end, step) if not unicodedata.combining(text[cut]))
+        yield end
+    else:
+        for cut in (*(match.end() for match in _BREAKS[level].finditer(text, start, end)), end):
+            if cut > start:
+                yield from _cuts(text, start, cut, level + 1)
+                start = cut
+
+
+def shorten(text: str, tokens: float) -> str:
+    """The longest beginning that fits and ends between words."""
+    ends = [match.start() for match in re.finditer(r"\s+|(?<=[，；：、。！？])", text)]
+    return next((text[:end] for end in reversed(ends) if cost(text[:end]) <= tokens), "")

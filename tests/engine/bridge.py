@@ -1,0 +1,105 @@
+"""A real engine process and a plain client for it."""
+
+import http.client
+import json
+import os
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import closing
+from urllib.parse import urlsplit
+
+from sidecar.contract import DATABASE_VARIABLE, MODEL_VARIABLE, TOKEN_VARIABLE
+
+TOKEN = "engine-test-token"
+COMMAND = [sys.executable, "-m", "sidecar.engine", "--host", "127.0.0.1", "--recommended", "--port"]
+
+
+def environment(database, model="none"):
+    return os.environ | {TOKEN_VARIABLE: TOKEN, DATABASE_VARIABLE: str(database), MODEL_VARIABLE: model}
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return value
+
+
+def record(name, user, assistant="Noted.", *, at="2026-03-01T10:00:00Z", session=None, kind="exchange"):
+    return {
+        "id": name,
+        "kind": kind,
+        "at": at,
+        "workspace": "w",
+        "session": session,
+        "user": user,
+        "assistant": assistant,
+    }
+
+
+class Bridge:
+    def __init__(self, env, **options):
+        self.process = subprocess.Popen(
+            [*COMMAND, "0"], env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+        )
+        self.ready = json.loads(self.process.stdout.readline())
+        self.url = self.ready["url"]
+
+    def send(self, method, path, body=None, headers=None):
+        with closing(http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=60)) as connection:
+            connection.request(method, path, body, headers or {})
+            response = connection.getresponse()
+            return response.status, json.load(response)
+
+    def health(self):
+        return self.send("GET", "/healthz")[1]
+
+    def wait_until_embedded(self):
+        until(lambda: (health := self.health())["embedding"]["state"] == "ready" and not health["indexBacklog"])
+
+    def memory(self, user=None, workspace="w", agent="dsh"):
+        scope = {"userId": user or uuid.uuid4().hex, "workspaceId": workspace, "agentId": agent}
+        return Memory(self, {key: value for key, value in scope.items() if value})
+
+    def stop(self):
+        """Returns all that the process printed after its ready line."""
+        self.process.terminate()
+        return "".join(self.process.communicate(timeout=20))
+
+
+class Memory:
+    """The operations of one scope."""
+
+    def __init__(self, bridge, scope):
+        self.bridge, self.scope = bridge, scope
+
+    def elsewhere(self, workspace, agent="dsh"):
+        return self.bridge.memory(self.scope["userId"], workspace, agent)
+
+    def post(self, operation, **fields):
+        body = {"scope": self.scope, "caller": self.scope | {"authorizedOperations": [operation]}, **fields}
+        return self.bridge.send("POST", f"/memory/{operation}", json.dumps(body), {"authorization": f"Bearer {TOKEN}"})
+
+    def call(self, operation, **fields):
+        status, reply = self.post(operation, **fields)
+        assert status == 200, reply
+        return reply.get("result", reply)
+
+    def add(self, *records):
+        return self.call("remember-many", records=records)["stored"]
+
+    def recall(self, query, **fields):
+        return self.call("recall-context", query=query, **fields)["contextText"]
+
+    def search(self, query, **fields):
+        return [hit["record"]["id"] for hit in self.call("search", query=query, **fields)["hits"]]
+
+    def records(self, **fields):
+        page = self.call("list", **fields)
+        return page["records"] + (self.records(**fields | {"cursor": page["next"]}) if page["next"] else [])
+
+    def ids(self, **fields):
+        return [found["id"] for found in self.records(**fields)]

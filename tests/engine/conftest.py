@@ -1,0 +1,36 @@
+import pytest
+
+from tests.engine.bridge import Bridge, environment
+
+
+@pytest.fixture(scope="session")
+def words_bridge(tmp_path_factory):
+    """Shared by tests, each under a user of its own."""
+    bridge = Bridge(environment(tmp_path_factory.mktemp("words") / "memory.sqlite"))
+    yield bridge
+    assert bridge.stop() == ""
+
+
+@pytest.fixture
+def memory(words_bridge):
+    return words_bridge.memory()
+
+
+@pytest.fixture
+def database(tmp_path):
+    return tmp_path / "测试 dir's (2)" / "memory.sqlite"
+
+
+@pytest.fixture
+def start(database):
+    """Starts engines on this test's own file."""
+    started = []
+
+    def start(model="none", env=None, **options):
+        started.append(Bridge(env or environment(database, model), **options))
+        return started[-1]
+
+    yield start
+    for bridge in started:
+        if not bridge.process.stdout.closed:
+            bridge.stop()
