@@ -1,0 +1,1 @@
+"""Real processes in a throwaway home, for the tests, the demo and the benchmarks. Only the model is scripted."""
