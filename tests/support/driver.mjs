@@ -9,7 +9,7 @@ export const inject = ['agents']
 const agentOptions = { provider: 'deepseek-official', model: 'deepseek-v4-flash' }
 
 export function apply(ctx) {
-  const agentOf = id => ctx.agents.get(id)
+  const agentOf = (id) => ctx.agents.get(id)
 
   const methods = {
     async open({ session, cwd, resume }) {
@@ -20,7 +20,12 @@ export function apply(ctx) {
     },
 
     send({ session, text, mode }) {
-      agentOf(session)[mode]({ id: randomUUID(), role: 'user', content: [{ type: 'text', text }], source: { kind: 'user' } })
+      agentOf(session)[mode]({
+        id: randomUUID(),
+        role: 'user',
+        content: [{ type: 'text', text }],
+        source: { kind: 'user' },
+      })
     },
 
     async command({ session, line }) {

@@ -22,21 +22,25 @@ let disposers = []
 const services = {
   dshHomePath: (...parts) => join(dshHome, ...parts),
   launchEnvironment: {
-    getFrom: name => (name in process.env ? { value: process.env[name], source: 'process' } : undefined),
+    getFrom: (name) => (name in process.env ? { value: process.env[name], source: 'process' } : undefined),
   },
-  sessions: { get: id => sessions.get(id), list: () => [...sessions.values()], flush: async session => session.flush() },
-  commands: { register: command => commands.set(command.name, command) },
+  sessions: {
+    get: (id) => sessions.get(id),
+    list: () => [...sessions.values()],
+    flush: async (session) => session.flush(),
+  },
+  commands: { register: (command) => commands.set(command.name, command) },
 }
 
 const ctx = {
   ...services,
-  get: name => services[name],
+  get: (name) => services[name],
   on: (name, listener) => listeners.push({ name, listener }),
-  effect: setUp => disposers.push(setUp()),
-  inject: (names, use) => names.every(name => name in services) && use(ctx),
+  effect: (setUp) => disposers.push(setUp()),
+  inject: (names, use) => names.every((name) => name in services) && use(ctx),
 }
 
-const listenersOf = name => listeners.filter(each => each.name === name).map(each => each.listener)
+const listenersOf = (name) => listeners.filter((each) => each.name === name).map((each) => each.listener)
 const textMessage = (role, text, source) => ({ id: randomUUID(), role, content: [{ type: 'text', text }], source })
 
 function emit(session, type, data, more) {
@@ -61,7 +65,7 @@ async function dispose() {
   const pending = disposers
   listeners = []
   disposers = []
-  await Promise.all(pending.map(disposer => disposer?.()))
+  await Promise.all(pending.map((disposer) => disposer?.()))
 }
 
 const methods = {
@@ -78,7 +82,7 @@ const methods = {
     const message = textMessage('assistant', assistant, { kind: 'model', provider: 'scripted', model: 'scripted' })
     emit(session, 'assistant/message', { turn, step: 1, message }, { surfaceOp: 'append' })
     emit(session, 'turn/end', { turn, reason: { kind: reason } })
-    const recalled = messages.filter(each => each !== prompt).map(each => each.content[0].text)
+    const recalled = messages.filter((each) => each !== prompt).map((each) => each.content[0].text)
     return { session: session.id, recalled: recalled.join(''), waited_ms: waited }
   },
 
@@ -87,7 +91,7 @@ const methods = {
     const endSeq = session.seq - 1
     const data = { compactionId: randomUUID(), turn: null }
     const checkpoint = textMessage('user', 'A summary.', { kind: 'compact-checkpoint' })
-    const shadowedSeqs = session.snapshotEvents().flatMap(event => (event.surfaceOp ? [event.seq] : []))
+    const shadowedSeqs = session.snapshotEvents().flatMap((event) => (event.surfaceOp ? [event.seq] : []))
     const shadowedRange = { start: 0, end: endSeq }
     emit(session, 'compaction/start', data)
     emit(session, 'compaction/summary', { ...data, summary: checkpoint.content, shadowedRange, shadowedSeqs })

@@ -6,9 +6,12 @@ import { zstdCompressSync } from 'node:zlib'
 
 const BATCH_MS = 200
 
-const escaped = text =>
-  text.replace(/[^\w.-]/g, unit => `~${unit.charCodeAt(0).toString(16).toUpperCase().padStart(4, '0')}`)
-const projectFolder = cwd => `--${escaped(cwd.replace(/[/\\:]+/g, '-')).replace(/^-+/, '').slice(0, 251)}--`
+const escaped = (text) =>
+  text.replace(/[^\w.-]/g, (unit) => `~${unit.charCodeAt(0).toString(16).toUpperCase().padStart(4, '0')}`)
+const projectFolder = (cwd) =>
+  `--${escaped(cwd.replace(/[/\\:]+/g, '-'))
+    .replace(/^-+/, '')
+    .slice(0, 251)}--`
 
 export class Session {
   #events = []
@@ -49,7 +52,7 @@ export class Session {
   }
 
   #write(rows) {
-    const lines = rows.map(row => `${JSON.stringify(row)}\n`).join('')
+    const lines = rows.map((row) => `${JSON.stringify(row)}\n`).join('')
     appendFileSync(this.#file, zstdCompressSync(lines), { mode: 0o600 })
   }
 }
