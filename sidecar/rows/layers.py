@@ -66,6 +66,7 @@ class Layers:
     def __init__(self, home: Home) -> None:
         self.home = home
         self.patches: dict[Path, Patch] = {}
+        self._bundled: set[Path] = set()
 
     def patch(self, path: Path) -> Patch:
         if path not in self.patches:
@@ -79,9 +80,7 @@ class Layers:
         return [*(places.profile_patch(self.home, name) for name in self.profiles()), places.home_patch(self.home)]
 
     def is_bundled(self, entry: Entry) -> bool:
-        return "node_modules" in entry.path.parts[len(self.home.dsh.parts) :] or not entry.path.is_relative_to(
-            self.home.dsh
-        )
+        return entry.path in self._bundled
 
     def rows(self, profile: str | None) -> dict[str, Row]:
         """Without a profile: what one gets that has no layers of its own."""
@@ -104,8 +103,9 @@ class Layers:
         for path in places.bundle_patches(self.home, profile):
             # dsh skips a bundle that it cannot read. Most have nothing to do with memory, and some are long.
             with suppress(OSError, PatchError):
-                if path in self.patches or b"memory" in path.read_bytes():
+                if path in self._bundled or b"memory" in path.read_bytes():
                     patches.append(self.patch(path))
+                    self._bundled.add(path)
         return [*patches, self.patch(places.profile_patch(self.home, profile))]
 
     def chosen(self, profile: str | None) -> Row:

@@ -16,6 +16,10 @@ Address = tuple[str | int, ...]
 class PatchError(SettingsError):
     """A patch file cannot be read or changed; it is left as it is."""
 
+    @classmethod
+    def unreadable(cls, path: Path, error: OSError) -> "PatchError":
+        return cls(f"cannot read {path}: {error.strerror}; make it a readable file")
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -50,7 +54,7 @@ class Patch:
         except FileNotFoundError:
             text = ""
         except OSError as error:
-            raise PatchError(f"cannot read {path}: {error.strerror}; make it a readable file") from error
+            raise PatchError.unreadable(path, error) from error
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
             raise PatchError(f"{path}:{line} is not UTF-8; save the file as UTF-8") from None

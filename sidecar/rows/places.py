@@ -1,8 +1,10 @@
 """Where dsh keeps its patch files."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from sidecar.errors import SettingsError
 from sidecar.home import Home
@@ -35,13 +37,26 @@ def check_profile(home: Home, profile: str) -> None:
         raise SettingsError(f"{home.dsh} has no profile {profile!r}; choose one of {', '.join(known)}")
 
 
+def module_file(name: str, patch: Path) -> Path | None:
+    """The file that a row's `name` stands for; None if it names a package."""
+    if name.startswith("file:"):
+        from urllib.request import url2pathname
+
+        return Path(url2pathname(urlsplit(name).path))
+    return patch.parent / name if name.startswith(("./", "../")) or Path(name).is_absolute() else None
+
+
+def package_folder(home: Home, profile: str, package: str) -> Path | None:
+    """Where Node finds a package from a profile."""
+    candidates = (parent / "node_modules" / package for parent in profile_patch(home, profile).parents)
+    return next((folder for folder in candidates if os.access(folder / MANIFEST, os.F_OK)), None)
+
+
 def bundle_patches(home: Home, profile: str) -> list[Path]:
     """The patch files of the packages that were added to a profile, in order. dsh's own are inside dsh."""
-    folder = profile_patch(home, profile).parent
     paths = []
-    for name in _declared(folder, "profile", "bundles"):
-        candidates = (parent / "node_modules" / name for parent in (folder, *folder.parents))
-        if package := next((found for found in candidates if (found / MANIFEST).is_file()), None):
+    for name in _declared(profile_patch(home, profile).parent, "profile", "bundles"):
+        if package := package_folder(home, profile, name):
             paths += [package / file for file in _declared(package, "bundle", "patch")]
     return paths
 
