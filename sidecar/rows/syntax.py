@@ -22,6 +22,8 @@ _DECIMAL = re.compile(r"[-+]?[0-9]+")
 _PREFIXED = re.compile(r"[-+]?0(b[01]+|o[0-7]+|x[0-9a-fA-F]+)")
 _FLOAT = re.compile(r"([-+]?[0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _SAFE_WITHOUT_QUOTES = re.compile(r"[A-Za-z/][\w./-]*", re.ASCII)
+# YAML and dsh allow these; ruamel does not.
+_SEPARATING_TABS = re.compile(r"(?<=[:,-])[ \t]+|[ \t]++(?=#|\r?$)", re.MULTILINE)
 _NEEDS_ESCAPE = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
 
@@ -47,6 +49,7 @@ class Node:
 
 def parse(text: str) -> Node | None:
     """The one document of `text`, or None if it holds only comments."""
+    text = _SEPARATING_TABS.sub(lambda match: " " * len(match[0]), text)
     try:
         stream = iter(list(YAML(typ="safe", pure=True).parse(text)))
     except MarkedYAMLError as error:

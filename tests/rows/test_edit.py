@@ -29,6 +29,7 @@ FILES = {
     "document markers": "%YAML 1.2\n---\n- id: a\n...\n",
     "json": '[\n  {"id": "a", "config": {"k": [1, 2]}}\n]\n',
     "flow with a last comma": "[\n  {id: a},  # why\n]\n",
+    "tabs between tokens": "- id:\ta\t# why\n\t\n- id: b\t\n",
     "emoji": "# 🙂 记忆\n- id: a\n  config: {k: 𝒳}\n",
 }
 

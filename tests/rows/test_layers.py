@@ -21,6 +21,7 @@ LAYOUTS = {
     "disabling keeps the config": (None, inserted("{a: 1}"), override("disabled: true")),
     "another name is skipped": (OUR_BUNDLE, override("config: {a: 1}") + override("name: x, config: {b: 2}"), "[]"),
     "second insert wins": (OUR_BUNDLE, override("config: {a: 1}"), inserted("{b: 2}") + override("disabled: false")),
+    "tabs between tokens": (None, "[]\t\n\t\n", inserted("{a:\t1,\tb: 2}\t# why")),
     "inside a group": (None, GROUP, "[]"),
 }
 
