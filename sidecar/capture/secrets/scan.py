@@ -1,0 +1,65 @@
+"""What every rule shares: a text that is quick to search for keywords, and patterns compiled on first use."""
+
+import re
+from collections.abc import Iterator
+from functools import cache, cached_property
+from itertools import groupby
+
+Span = tuple[int, int]
+
+# Letters of European alphabets, for a character class. A range up to U+FFFF would take milliseconds to compile.
+ACCENTED = r"\xa1-\u04ff"
+
+
+class Pattern:
+    """A regular expression compiled on first use. In ASCII mode, so a Chinese character is a word boundary."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+
+    @cached_property
+    def re(self) -> re.Pattern[str]:
+        return re.compile(self._source, re.ASCII)
+
+
+class Text:
+    def __init__(self, raw: str) -> None:
+        self.raw = raw
+        # One byte per character, so offsets carry over; str.lower() can change the length.
+        self.ascii = raw.encode("ascii", "replace")
+        self.lower = self.ascii.lower().decode()
+
+    def offsets(self, *keywords: str) -> list[int]:
+        """Where the lower-case keywords start, in any case, in ascending order."""
+        found = []
+        for is_ascii, pattern in _searches(keywords):
+            haystack = self.lower if is_ascii else self.raw
+            match = pattern.search(haystack)
+            while match:
+                found.append(match.start())
+                match = pattern.search(haystack, match.end())
+        return sorted(found)
+
+    def matches(self, pattern: Pattern, *keywords: str) -> Iterator[re.Match[str]]:
+        """Matches that start at a keyword and do not overlap."""
+        done = 0
+        for at in self.offsets(*keywords):
+            if at >= done and (match := pattern.re.match(self.raw, at)):
+                done = match.end()
+                yield match
+
+
+@cache
+def _searches(keywords: tuple[str, ...]) -> list[tuple[bool, re.Pattern[str]]]:
+    """One pattern for each first letter: `re` scans fast only for a pattern that opens with a literal."""
+    groups = groupby(sorted(keywords), key=lambda keyword: keyword[0])
+    return [(first.isascii(), re.compile("|".join(map(re.escape, group)))) for first, group in groups]
+
+
+def line_before(text: str, at: int, limit: int) -> str:
+    """At most `limit` characters that precede `at` on its line."""
+    return text[max(0, at - limit) : at].rpartition("\n")[2]
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())

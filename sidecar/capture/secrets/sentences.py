@@ -1,0 +1,121 @@
+"""The value that an English or Chinese sentence gives to a name."""
+
+from collections.abc import Iterator
+
+from sidecar.capture.secrets import shapes, values
+from sidecar.capture.secrets.names import Kind, Label
+from sidecar.capture.secrets.scan import Pattern, Span, Text, line_before
+from sidecar.capture.secrets.values import Setting
+
+_CLOSE = r"[`*\"”]{0,3}+(?: ?[(（][^()（）\n]{1,30}[)）])?"
+_WORD = r"(?:[^\s.!?;:]|[.:](?=\w)){1,50}+"
+_WHOSE = rf"(?: (?:for|of|to|on|at|in|i|we|you|they|that|from)(?: {_WORD}){{1,8}}?)??"
+_ADVERBS = (
+    r"(?: (?:now|still|just|actually|currently|simply|always|also|probably|literally|set to|something like)){0,2}"
+)
+_IS = rf"(?:'s|’s| is| are| was| (?:will|should|would|must|might) be| becomes| remains| equals){_ADVERBS}"
+_CHANGED = r"(?: (?:is|was|has been|got))? (?:changed|reset|set|updated|rotated|defaults) to"
+_CHINESE_FILLER = (
+    "已经|已|就|还|也|都|应该|现在|目前|默认|统一|暂时|临时|先|被|我|给|依然|仍然|好像|可能|一般|一直|的值|分别|请|"
+    "修改|更改|更新|重置|设置|设定|初始化|改|换|设|变|了"
+)
+_CHINESE_IS = (
+    rf" ?(?:{_CHINESE_FILLER}){{0,4}}(?:是|为|為|成了?|用的是|使用|用|填写?|输入|如下|等于|叫|(?=：|:\s|(?<![ -~]):))"
+)
+_STATES = Pattern(
+    rf"(?i){_CLOSE}(?:{_WHOSE}(?:{_IS}|{_CHANGED})(?: ?:)?[ \t]|{_CHINESE_IS}[:： \t]{{0,3}})[ \t]{{0,8}}"
+)
+_INTRODUCES = Pattern(rf"(?i){_CLOSE}(?:{_WHOSE} ?(?:[:=]| -| —|->|→)[ \t]{{1,8}}|[ \t]{{0,8}})")
+_BECOMES = Pattern(rf"(?i){_CLOSE}{_WHOSE} (?:to|as) ")
+_CHANGING = Pattern(r"(?i)\b(?:set|reset|setting|chang(?:e|ed|ing)|updat(?:e|ed|ing)|rotated?)\b(?: \S+){0,4} $")
+_ON_NEXT_LINE = Pattern(
+    rf"(?i){_CLOSE}(?:{_WHOSE}(?: is)?:|{_CHINESE_IS}[:：]?| is)\*{{0,2}}\s{{1,40}}+(?:```\w{{0,10}}\s{{1,40}}+)?"
+    r"(?=(?:[^\s=:]{1,4096}+=?=?)[ \t]*+(?:[\r\n]|\Z))"
+)
+_WITHIN_REACH = Pattern(r"(?:[^\n.。!！?？;；=/]){0,48}?(?<![\w+/.:@#-])(?=[\w+/-]{24})")
+_LONG_RUN = Pattern(r"[\w+/=-]{16}")
+_ACCOUNT_FIRST = Pattern(r"[`\"']?[A-Za-z][\w.@-]{1,40}+[`\"']?(?: ?/ ?|:| 和 ?)")
+_ACCOUNT_NAMED = Pattern(r"(?i)(?:user(?:name)?|login|账号|帐号|账户|用户名?) ?(?:/|and|&|和|、|及)? ?$")
+_ACCOUNT_IN_LINE = Pattern(r"(?i)\b(?:user|username|login)\b:? ?\S* ?[,/]? ?(?:and )?$")
+
+_VALUE_FIRST = Pattern(
+    r"(?<![!-~])([!-~]{4,80}+)(?: (?:as|is) (?:the|my|our|your|its) (?:[\w-]{1,20} ){0,2}"
+    r"| ?(?:作为|当作|就是|是)[\u4e00-\u9fff]{0,6})$"
+)
+_NAMES_IT = Pattern(r" [ai]s (?:the|my|our|your|its) |作为|当作|是")
+_ENDS_THE_PHRASE = Pattern(r" *(?:\Z|[^\w \u4e00-\u9fff]|(?:for|and|to|on|in|when|if|of)\b|登录|即可|就)")
+_PIN = Pattern(
+    r"(?i)\bpin(?: code| number|码)?(?:(?: (?:for|of|to)(?: \w{1,20}){1,4}?)? is| ?[:：=是为]) ?[`\"']?(\d{4,8})\b"
+)
+_LOGIN = Pattern(
+    r"(?i)(?:log ?in (?:with|as|is|using)|logins?:|登录(?:信息|账号)?[:：是用]|账号[:：是]?) ?"
+    r"[`\"']?[A-Za-z][\w.@-]{1,40}+[`\"']? ?/ ?"
+)
+# AK and SK, as Chinese clouds call the two halves of an access key. Searched in the lower-case copy first.
+_KEY_PAIR_HINT = Pattern(r"k(?<=[as]k)(?<![a-z0-9-]..)(?![a-z_-])")
+_KEY_PAIR = Pattern(r"""["']? ?[:：=是为] ?(?=[\w+/]{16})""")
+_SEED_PHRASE = Pattern(r"(?i)(?:(?:(?<=seed)|(?<=recovery)|(?<=pass)) phrase(?: is)?|助记词[是为]?)[:：]? ?")
+
+
+def value_of(text: str, label: Label) -> Span | None:
+    is_verb = label.name.lower() == "pass" and label.kind < Kind.PASSWORD
+    if is_verb and not _ACCOUNT_IN_LINE.re.search(line_before(text, label.start, 40)):
+        return None
+    if label.kind == Kind.KEY and not _LONG_RUN.re.search(text, label.end, label.end + 120):
+        return None
+    if link := _STATES.re.match(text, label.end):
+        if span := _value_at(text, link.end(), label, Setting.SENTENCE):
+            return span
+    elif (link := _BECOMES.re.match(text, label.end)) and _CHANGING.re.search(line_before(text, label.start, 60)):
+        setting = Setting.SENTENCE if link[0].endswith("to ") else Setting.NEARBY
+        if span := _value_at(text, link.end(), label, setting):
+            return span
+    for pattern in (_INTRODUCES, _ON_NEXT_LINE):
+        if (link := pattern.re.match(text, label.end)) and (span := _value_at(text, link.end(), label, Setting.NEARBY)):
+            return span
+    return _random_value_nearby(text, label)
+
+
+def value_before(text: str, label: Label) -> Span | None:
+    """As in "use … as the password"."""
+    reach = max(0, label.start - 128)
+    if not _ENDS_THE_PHRASE.re.match(text, label.end) or not _NAMES_IT.re.search(
+        text, max(0, label.start - 52), label.start
+    ):
+        return None
+    value = _VALUE_FIRST.re.search(text, reach, label.start)
+    kind = Kind.PASSWORD if label.kind == Kind.PASSWORD else Kind.KEY
+    return values.secret_at(text, value.start(), kind, Setting.NEARBY) if value else None
+
+
+def _value_at(text: str, at: int, label: Label, setting: Setting) -> Span | None:
+    # "The credentials are admin / …" and "账号密码是 admin/…" give the account first.
+    names_both = label.name.lower().startswith("cred") or _ACCOUNT_NAMED.re.search(line_before(text, label.start, 16))
+    if names_both and (account := _ACCOUNT_FIRST.re.match(text, at)):
+        return values.secret_at(text, account.end(), Kind.PASSWORD, Setting.NEARBY)
+    if label.name.isascii() and text[at - 1].isascii() and not text[at - 1].isspace():
+        return None
+    return values.secret_at(text, at, label.kind, setting, label.name)
+
+
+def _random_value_nearby(text: str, label: Label) -> Span | None:
+    """As in "this API key stopped working: …". Hexadecimal does not count here, as it may be a commit or an id."""
+    if label.kind < Kind.TOKEN or not (gap := _WITHIN_REACH.re.match(text, label.end)):
+        return None
+    span = values.secret_at(text, gap.end(), Kind.KEY, Setting.NEARBY)
+    value = text[span[0] : span[1]] if span else ""
+    is_mixed_case = not value.islower() and not value.isupper()
+    return span if is_mixed_case and not shapes.is_hexadecimal(value[: shapes.JUDGED_LENGTH]) else None
+
+
+def find_phrases(text: Text) -> Iterator[Span]:
+    """Credentials that are announced by something other than a name before them."""
+    for pin in text.matches(_PIN, "pin"):
+        yield pin.span(1)
+    for pattern, keywords, setting in (
+        (_LOGIN, ("log", "登录", "账号"), Setting.NEARBY),
+        (_SEED_PHRASE, (" phrase", "助记词"), Setting.CONFIG),
+    ):
+        yield from values.secrets_after(text.raw, text.matches(pattern, *keywords), Kind.PASSWORD, setting)
+    links = (_KEY_PAIR.re.match(text.raw, name.end()) for name in _KEY_PAIR_HINT.re.finditer(text.lower))
+    yield from values.secrets_after(text.raw, filter(None, links), Kind.TOKEN, Setting.CONFIG)

@@ -1,0 +1,65 @@
+"""Credentials in the cells of a Markdown or database table, named by their column or by the cell to their left."""
+
+from collections.abc import Iterator
+
+from sidecar.capture.secrets import names, shapes, values
+from sidecar.capture.secrets.names import Kind
+from sidecar.capture.secrets.scan import Pattern, Span, Text
+from sidecar.capture.secrets.values import Setting
+
+_RULE_ROW = Pattern(r"[\s|:+]*+--[\s|:+-]*+")
+_HEADING = Pattern(r"[\w .\u4e00-\u9fff-]{2,40}")
+_MARKUP = " \t\r`*"
+
+
+def find(text: Text) -> Iterator[Span]:
+    columns: list[Kind] = []
+    previous: list[Kind] = []
+    previous_end = 0
+    for start, end in _rows(text.raw):
+        # Database clients draw a line without bars under the heading.
+        skipped = text.raw[previous_end:start]
+        if skipped.strip("\r\n +-") or skipped.count("\n") > 2 or "\n\n" in skipped:
+            columns, previous = [], []
+        previous_end = end
+        is_rule = _RULE_ROW.re.fullmatch(text.raw, start, end)
+        if is_rule or "--" in skipped:
+            columns = previous
+        if not is_rule:
+            cells = text.raw[start:end].split("|")
+            previous = [_kind_of_heading(cell) for cell in cells]
+            if any(columns) or any(previous):
+                yield from _secrets_in_row(cells, start, columns, previous)
+
+
+def _rows(text: str) -> Iterator[Span]:
+    end = 0
+    while (bar := text.find("|", end)) >= 0:
+        start = text.rfind("\n", 0, bar) + 1
+        end = text.find("\n", bar)
+        end = len(text) if end < 0 else end
+        yield start, end
+
+
+def _secrets_in_row(cells: list[str], at: int, columns: list[Kind], kinds: list[Kind]) -> Iterator[Span]:
+    for index, cell in enumerate(cells):
+        above = columns[index] if index < len(columns) else Kind.NONE
+        # Without a leading bar the line may be a pipeline or a union type.
+        left = kinds[index - 1] if index and not cells[0].strip() else Kind.NONE
+        value = cell.strip(_MARKUP)
+        if (above or left) and " " not in value:
+            # The cell beside a name is as often its type or its description.
+            setting = Setting.SENTENCE if above else Setting.NEARBY
+            if values.secret_at(value, 0, max(above, left), setting):
+                start = at + cell.index(value)
+                yield start, start + len(value)
+        at += len(cell) + 1
+
+
+def _kind_of_heading(cell: str) -> Kind:
+    heading = cell.strip(_MARKUP)
+    if not _HEADING.re.fullmatch(heading):
+        return Kind.NONE
+    if shapes.has_chinese(heading):
+        return next((kind for word, kind in names.CHINESE.items() if heading.endswith(word)), names.kind_of(heading))
+    return names.kind_of(heading) if any(keyword in heading.lower() for keyword in names.KEYWORDS) else Kind.NONE
