@@ -28,26 +28,50 @@ _SEPARATE = {
 _HTTP_CLIENT = Pattern(r"\b(?:curl|smbclient|lftp|etcdctl|https? )")
 _ACCOUNT_FLAGS = ("-u", "-U", "--user", "--proxy-user", "-a")
 
-_SQL = Pattern(r"""IDENTIFIED BY (?!RANDOM|PASSWORD)|(?i:identified (?:with \S{1,40} )?by (?:password )?(?='))""")
+_SQL = Pattern(
+    r"IDENTIFIED BY (?!RANDOM|PASSWORD)"
+    r"|(?i:(?:(?<=['`\"%] )|(?=[^;\n]{1,120};)|(?=identified with))identified (?:with \S{1,40} )?by (?:password )?(?='))"
+)
 _LOGIN_CALL = Pattern(
     r"(?i)(?:auth ?[=:] ?[(\[]|(?:(?:(?<=basic)|(?<=digest)|(?<=\.))auth|login|credentials?|authenticate)\()"
     r"""\s{0,40}(?:["'][^"'\n]{1,80}["']|\w{1,30}), ?(?=["'])"""
 )
+_CALL_ARGUMENT = r"""\s{0,40}+(?:"[^"\n]{0,300}+"|'[^'\n]{0,300}+'|\{[^{}]{0,300}+\}|[\w.$]{1,40}+),"""
+_CONNECT_CALL = Pattern(
+    rf"""(?:getConnection|mysqli?_connect|new (?:PDO|mysqli))\((?:{_CALL_ARGUMENT}){{2}} ?(?=["'])"""
+)
+_SIGN_CALL = Pattern(rf"""jwt\.(?:sign|verify|encode|decode)\({_CALL_ARGUMENT} ?(?=["'])""")
+_SECURE_STRING = Pattern(r"""(?i)-SecureString (?:-String )?(?=["'])""")
+_NET_USER = Pattern(r"net user [\w.-]{1,40} (?![/*])")
+_CLI_LOGIN = Pattern(r"login(?<=[a-z] login) (?=[A-Za-z0-9]{32})")
+_PGPASS = Pattern(r":[56]432:[\w*-]{1,64}:[\w*.-]{1,64}:")
 _PIPED = Pattern(
     r"""echo (?:-n )?(?=\S{1,200}+ ?\| ?(?:sudo -S|(?:sudo )?(?:(chpasswd)|passwd)|[^\n|]{0,120}--password-stdin))"""
 )
 _HTPASSWD = Pattern(r"(?:htpasswd -[a-zA-Z]{0,4}b[a-zA-Z]{0,4}(?: [^\s|>]++(?= [^\s|>])){1,2}|add_user \S{1,80}+) ")
 
+# Each pattern starts at one of its keywords and ends where the credential starts.
+_LEADS = (
+    (_SQL, ("identified ",), Kind.PASSWORD, Setting.LITERAL),
+    (_LOGIN_CALL, ("auth", "login(", "credential"), Kind.PASSWORD, Setting.LITERAL),
+    (_CONNECT_CALL, ("getconnection(", "mysql", "new pdo(", "new mysqli("), Kind.PASSWORD, Setting.LITERAL),
+    (_SIGN_CALL, ("jwt.",), Kind.SECRET, Setting.LITERAL),
+    (_SECURE_STRING, ("-securestring ",), Kind.PASSWORD, Setting.LITERAL),
+    (_HTPASSWD, ("htpasswd", "add_user "), Kind.PASSWORD, Setting.ARGUMENT),
+    (_NET_USER, ("net user ",), Kind.PASSWORD, Setting.NEARBY),
+    (_CLI_LOGIN, ("login ",), Kind.TOKEN, Setting.NEARBY),
+    (_PGPASS, (":5432:", ":6432:"), Kind.PASSWORD, Setting.LITERAL),
+)
+_LEAD_KEYWORDS = tuple(keyword for _, keywords, _, _ in _LEADS for keyword in keywords)
+
 
 def find(text: Text) -> Iterator[Span]:
     raw = text.raw
     yield from _flags(text)
-    for pattern, keywords, setting in (
-        (_SQL, ("identified ",), Setting.LITERAL),
-        (_LOGIN_CALL, ("auth", "login(", "credential"), Setting.LITERAL),
-        (_HTPASSWD, ("htpasswd", "add_user "), Setting.ARGUMENT),
-    ):
-        yield from values.secrets_after(raw, text.matches(pattern, *keywords), Kind.PASSWORD, setting)
+    if offsets := text.offsets(*_LEAD_KEYWORDS):
+        for pattern, keywords, kind, setting in _LEADS:
+            leads = (pattern.re.match(raw, at) for at in offsets if text.lower.startswith(keywords, at))
+            yield from values.secrets_after(raw, filter(None, leads), kind, setting)
     for echo in text.matches(_PIPED, "echo "):
         account = _ACCOUNT.re.match(raw, echo.end()) if echo[1] else None
         if span := values.secret_at(raw, (account or echo).end(), Kind.PASSWORD, Setting.LITERAL):

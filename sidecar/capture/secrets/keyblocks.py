@@ -13,6 +13,7 @@ _HEADER = r"(?:Proc-Type|DEK-Info|Version|Comment): (?:[^\s\\]++(?: (?![\w+/]{40
 _BASE64 = r"(?:[A-Za-z0-9+/=]|\\/)"
 _BODY = Pattern(rf"(?:{_GAP}{_HEADER}){{0,4}}+(?:{_GAP}{_BASE64}{{16,}}+)++")
 _LAST_LINE = Pattern(rf"{_GAP}({_BASE64}{{1,15}}+)(?=\Z|[\r\n\\\"'`…]|\.\.\.)")
+_PROSE = Pattern(r" [a-z]{2,12} [a-z]{2,12}\b|[\u4e00-\u9fff]")
 _KEY_LINE = Pattern(r"[A-Za-z0-9+/=]{16,}")
 _BODY_BACKWARDS = Pattern(
     r"(?:\s|[nr]\\){1,40}+(?:[A-Za-z0-9+/=]{1,39}+(?:\s|[nr]\\){1,40}+){0,2}[A-Za-z0-9+/=]{40,}+"
@@ -49,6 +50,8 @@ def _armoured(text: str) -> Iterator[Span]:
 
 def _is_key_material(between: str) -> bool:
     """False for prose or code that merely names both markers."""
+    if _PROSE.re.search(between):
+        return False
     return 2 * sum(map(len, _KEY_LINE.re.findall(between))) > len("".join(between.split()))
 
 

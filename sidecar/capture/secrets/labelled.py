@@ -20,7 +20,7 @@ def find(text: Text) -> Iterator[Span]:
     for label in _labels(text):
         if label.end <= done:
             continue
-        span = assignments.value_of(raw, label)
+        span = sentences.value_after_account(raw, label) or assignments.value_of(raw, label)
         if not span and not raw.startswith(_CODE_GOES_ON, label.end):
             span = sentences.value_of(raw, label) or sentences.value_before(raw, label)
         if span:

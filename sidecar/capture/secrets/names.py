@@ -84,7 +84,13 @@ def _kind_of_last_word(word: str, qualifier: str) -> Kind:
     if word.endswith(_PASSWORD_ENDINGS) or word in _PASSWORDS:
         return Kind.PASSWORD
     if word == "pass":
-        return Kind.PASSWORD if qualifier in _ACCOUNTS else Kind.NONE if qualifier else Kind.SECRET
+        return (
+            Kind.PASSWORD
+            if qualifier in _ACCOUNTS
+            else Kind.SECRET
+            if qualifier in ("", "the", "my", "and")
+            else Kind.NONE
+        )
     if word.endswith("secret"):
         return Kind.SECRET
     if word.endswith("token"):
@@ -95,4 +101,5 @@ def _kind_of_last_word(word: str, qualifier: str) -> Kind:
         return Kind.KEY if word == "key" else Kind.NONE
     if word in ("auth", "credential", "credentials", "creds", "jwt", "jsessionid", "phpsessid", "sessdata"):
         return Kind.TOKEN
-    return Kind.KEY if word in ("salt", "keys", "tokens", "secrets", "passwords") else Kind.NONE
+    is_list = word in ("tokens", "secrets", "passwords") or (word == "keys" and qualifier in _SECRET_KEYS)
+    return Kind.KEY if is_list or word == "salt" else Kind.NONE

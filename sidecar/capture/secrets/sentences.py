@@ -36,7 +36,15 @@ _WITHIN_REACH = Pattern(r"(?:[^\n.。!！?？;；=/]){0,48}?(?<![\w+/.:@#-])(?=[
 _LONG_RUN = Pattern(r"[\w+/=-]{16}")
 _ACCOUNT_FIRST = Pattern(r"[`\"']?[A-Za-z][\w.@-]{1,40}+[`\"']?(?: ?/ ?|:| 和 ?)")
 _ACCOUNT_NAMED = Pattern(r"(?i)(?:user(?:name)?|login|账号|帐号|账户|用户名?) ?(?:/|and|&|和|、|及)? ?$")
-_ACCOUNT_IN_LINE = Pattern(r"(?i)\b(?:user|username|login)\b:? ?\S* ?[,/]? ?(?:and )?$")
+_BEFORE_THE_NOUN = Pattern(r"(?i)\b(?:(?:user|username|login)\b:? ?\S* ?[,/]? ?(?:and )?|the |my )$")
+_OLD_VALUE = Pattern(r" from (?=\S{4,80} to )")
+_CITED = Pattern(r""" (?=["“'])""")
+_BEFORE_CITED = Pattern(r"\b(?:the|with|and|using|use|try) $")
+# Letters, a digit and a symbol: nothing but a password looks like this.
+_STRONG_WITHIN_REACH = Pattern(
+    r"""[^\n.。]{0,48}?(?<![!#-&(-9;-_a-~])(?=[!-~]{0,40}\d)(?=[!-~]{0,40}[A-Za-z])"""
+    r"""(?=\w[\w.;+-]{0,30}+[!@#$%^&*][\w!@#$%^&*+-]{0,30}+(?![.(=/:\[{]\S))"""
+)
 
 _VALUE_FIRST = Pattern(
     r"(?<![!-~])([!-~]{4,80}+)(?: (?:as|is) (?:the|my|our|your|its) (?:[\w-]{1,20} ){0,2}"
@@ -54,26 +62,49 @@ _LOGIN = Pattern(
 # AK and SK, as Chinese clouds call the two halves of an access key. Searched in the lower-case copy first.
 _KEY_PAIR_HINT = Pattern(r"k(?<=[as]k)(?<![a-z0-9-]..)(?![a-z_-])")
 _KEY_PAIR = Pattern(r"""["']? ?[:：=是为] ?(?=[\w+/]{16})""")
+_RECOVERY_CODE = Pattern(r"(?i)(?:(?:recovery|backup) code(?: is)?|恢复码[是为]?)[:：]? ?")
 _SEED_PHRASE = Pattern(r"(?i)(?:(?:(?<=seed)|(?<=recovery)|(?<=pass)) phrase(?: is)?|助记词[是为]?)[:：]? ?")
 
 
 def value_of(text: str, label: Label) -> Span | None:
-    is_verb = label.name.lower() == "pass" and label.kind < Kind.PASSWORD
-    if is_verb and not _ACCOUNT_IN_LINE.re.search(line_before(text, label.start, 40)):
+    may_be_verb = label.name.lower() == "pass" and label.kind < Kind.PASSWORD
+    if may_be_verb and not _BEFORE_THE_NOUN.re.search(line_before(text, label.start, 40)):
         return None
     if label.kind == Kind.KEY and not _LONG_RUN.re.search(text, label.end, label.end + 120):
         return None
-    if link := _STATES.re.match(text, label.end):
-        if span := _value_at(text, link.end(), label, Setting.SENTENCE):
-            return span
-    elif (link := _BECOMES.re.match(text, label.end)) and _CHANGING.re.search(line_before(text, label.start, 60)):
-        setting = Setting.SENTENCE if link[0].endswith("to ") else Setting.NEARBY
-        if span := _value_at(text, link.end(), label, setting):
-            return span
-    for pattern in (_INTRODUCES, _ON_NEXT_LINE):
-        if (link := pattern.re.match(text, label.end)) and (span := _value_at(text, link.end(), label, Setting.NEARBY)):
+    for at, setting in _positions(text, label):
+        if span := _value_at(text, at, label, setting):
             return span
     return _random_value_nearby(text, label)
+
+
+def _positions(text: str, label: Label) -> Iterator[tuple[int, Setting]]:
+    """Where the value may start, the surest place first."""
+    before = line_before(text, label.start, 60)
+    if link := _OLD_VALUE.re.match(text, label.end):
+        yield link.end(), Setting.NEARBY
+    if link := _STATES.re.match(text, label.end):
+        yield link.end(), Setting.SENTENCE
+    elif (link := _BECOMES.re.match(text, label.end)) and _CHANGING.re.search(before):
+        yield link.end(), Setting.SENTENCE if link[0].endswith("to ") else Setting.NEARBY
+    if (link := _CITED.re.match(text, label.end)) and _BEFORE_CITED.re.search(before):
+        yield link.end(), Setting.SENTENCE
+    for pattern in (_INTRODUCES, _ON_NEXT_LINE):
+        if link := pattern.re.match(text, label.end):
+            yield link.end(), Setting.NEARBY
+    if label.kind == Kind.PASSWORD and (link := _STRONG_WITHIN_REACH.re.match(text, label.end)):
+        yield link.end(), Setting.NEARBY
+
+
+def value_after_account(text: str, label: Label) -> Span | None:
+    """As in "the credentials are admin / …" and "账号密码是 admin/…"."""
+    if label.kind == Kind.PASSWORD:
+        names_both = bool(_ACCOUNT_NAMED.re.search(text, max(0, label.start - 14), label.start))
+    else:
+        names_both = label.name.lower().startswith("cred")
+    link = (_STATES.re.match(text, label.end) or _INTRODUCES.re.match(text, label.end)) if names_both else None
+    account = link and _ACCOUNT_FIRST.re.match(text, link.end())
+    return values.secret_at(text, account.end(), Kind.PASSWORD, Setting.NEARBY) if account else None
 
 
 def value_before(text: str, label: Label) -> Span | None:
@@ -89,11 +120,7 @@ def value_before(text: str, label: Label) -> Span | None:
 
 
 def _value_at(text: str, at: int, label: Label, setting: Setting) -> Span | None:
-    # "The credentials are admin / …" and "账号密码是 admin/…" give the account first.
-    names_both = label.name.lower().startswith("cred") or _ACCOUNT_NAMED.re.search(line_before(text, label.start, 16))
-    if names_both and (account := _ACCOUNT_FIRST.re.match(text, at)):
-        return values.secret_at(text, account.end(), Kind.PASSWORD, Setting.NEARBY)
-    if label.name.isascii() and text[at - 1].isascii() and not text[at - 1].isspace():
+    if label.name.isascii() and text[at - 1].isascii() and text[at - 1] not in " \t\n\"'":
         return None
     return values.secret_at(text, at, label.kind, setting, label.name)
 
@@ -114,6 +141,7 @@ def find_phrases(text: Text) -> Iterator[Span]:
         yield pin.span(1)
     for pattern, keywords, setting in (
         (_LOGIN, ("log", "登录", "账号"), Setting.NEARBY),
+        (_RECOVERY_CODE, ("recovery code", "backup code", "恢复码"), Setting.NEARBY),
         (_SEED_PHRASE, (" phrase", "助记词"), Setting.CONFIG),
     ):
         yield from values.secrets_after(text.raw, text.matches(pattern, *keywords), Kind.PASSWORD, setting)

@@ -18,6 +18,10 @@ _ODD_PAIR = Pattern(
 _DIGITS_INSIDE = Pattern(r"[A-Za-z]\d+(?=[A-Za-z])")
 _CHUNK = Pattern(r"[A-Za-z0-9]{8}")
 _TOKEN_CHARACTERS = Pattern(r"[\w+/=.~%:|-]{16,}")
+_GENERATED = Pattern(r"(?=.*[a-z])(?=.*[A-Z])(?=.*[^\w./-])[!-~]{10,64}")
+_STRUCTURED = Pattern(
+    r"[&;,](?:[a-z_]{2,}|[A-Z][a-z]{2,}\w*|[A-Z_]{3,})=|</\w+>|\*{4}|\.{3}|^\$\{\w+\}$|^[\w.]+\([\w.,]*\)$"
+)
 _HEX = Pattern(r"(?i)(?:0x)?[0-9a-f]{16,}")
 _UUID = Pattern(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _MASKED = Pattern(r"(?i:x{5})|\*{3}|\.{3}|[…•●]|EXAMPLE|(?<![A-Za-z0-9])(?i:x{3,4})(?![A-Za-z0-9])")
@@ -36,11 +40,14 @@ _LOCATION = Pattern(
     r"|[\w./-]+\.(?:pem|key|crt|p12|pfx|jks|pub|txt|json|ya?ml|toml|ini|env|conf|cfg|xml|md|py|[jt]sx?|go|rs|sh|html"
     r"|java|rb|php|vue|css|png|jpg|csv|sql|log|gpg|enc|kdbx)(?::\d+)*"
 )
+_NAME = r"[A-Za-z_$][\w$]*+"
+_PATH = rf"{_NAME}(?:(?:[?!]?\.|::|->){_NAME})"
+_ATTRIBUTE = Pattern(rf"[&*!@]?{_PATH}++[!?]?")
 _CODE = Pattern(
-    r"[&*!@(\[{]{0,2}[A-Za-z_$][A-Za-z_$]*+(?:\d{1,3}[A-Za-z_]*+)?"
-    r"(?:(?:(?:[?!]?\.|::|->)[A-Za-z_$][\w$]*+)++(?:[!?]?$|[(\[<])|!?\((?:$|[bfr]?[\"']|[)&*\[{]|[\w.]+(?:$|[,()\[=]))"
-    r"|\[(?:$|[\"':-]|[\w.+-]+(?:$|[\],\[:]))|<[A-Za-z&])"
-    r"|[&*][A-Za-z_]+$|\[\]\w+$|[(\[{][\"'{(\[]|[(\[{][a-z_]+\d?(?:$|[,:\])])"
+    rf"[&*!@(\[{{]{{0,2}}{_PATH}*+"
+    r"""(?:!?\((?:$|[bfr]?["']|\)(?!\w)|[&*\[{$]?[\w.$>-]*+(?:$|[,(\[=]|\)(?:$|[.\[);,])))"""
+    r"""|\[(?:$|["']|[\w.+:-]*+(?:$|[,\[]|\](?:$|[.\[(\]);,])))|<[A-Z&a-z][A-Za-z0-9]*+(?:$|[<,\[]|>+$))"""
+    r"""|[&*][A-Za-z_]+$|\[\]\w+$|[(\[{]{1,2}["']|[(\[{]{1,2}[a-z_]+\d?(?:$|[,:]|[\])]$)"""
 )
 _MINIFIED = Pattern(r"\)=>|\)\{|\}\)|\}\}|\};|^![01]\b|^[A-Za-z_]+(?:\)[.;,:{]|,[a-z]\.|[!=]=[^=])|^/\^|^\*\(")
 _IDENTIFIER = Pattern(r"[A-Za-z_][A-Za-z_-]*")
@@ -50,6 +57,7 @@ _INFLECTED = Pattern(r".{2,}(?:ed|ing|ly|[ai]ble|ive|ous|less|ful|tion|ment|ness
 _TECHNICAL = Pattern(
     r"(?i)(?:(?:sha|md|sm|aes|rsa|des|hs|rs|es|ed|utf|base|argon|pbkdf|oauth|pkcs|tls|wpa|u?int|u|i|x|rfc|iso|cp|latin"
     r"|scram-sha|hmac-sha|ipv|python|v)-?\d{1,5}(?:id|mb4)?(?:[-_.][a-z0-9]{1,8}){0,2}"
+    r"|[a-z0-9]*(?:hmac|with)[a-z]*(?:sha|md)\d{1,3}[a-z]*"
     r"|\d{1,4}(?:-\d{1,3})?\+?-?(?:bits?|bytes?|char(?:acter)?s?|digits?|letters?|days?|hours?|min(?:ute)?s?|ms|[smhdx%])"
     r"|\d{1,3}[-~/]\d{1,3}|\d{1,3}(?:\.\d{1,6})+|\d{4}-\d\d-\d\d.*|[2m]fa|1password|auth0|k8s|#\d+"
     r"|[\w.+-]+@[a-z0-9-]+(?:\.[a-z]{2,})+)(?:-[a-z]+)?"
@@ -72,11 +80,26 @@ def is_random(value: str) -> bool:
     value = value[:_ENOUGH_TO_TELL]
     parts = words(value)
     letters = sum(map(len, parts))
-    spoken = sum(len(part) for part in parts if len(part) >= 3 and len(_ODD_PAIR.re.findall(part)) <= len(part) // 7)
+
     if value.islower() and _IDENTIFIER.re.fullmatch(value.replace(".", "_")) and not value.isalpha():
         return False
     is_scattered = len(_DIGITS_INSIDE.re.findall(value)) >= 3
-    return letters >= 6 and spoken < letters * (0.7 if is_scattered else 0.5)
+    return letters >= 6 and _spoken_letters(parts) < letters * (0.7 if is_scattered else 0.5)
+
+
+def is_generated_password(value: str) -> bool:
+    """Symbols among scraps of mixed case. Such a value may by chance open like a template, a call or a mask."""
+    if not _GENERATED.re.fullmatch(value) or _STRUCTURED.re.search(value):
+        return False
+    parts = words(value)
+    if len(parts) < 3 or not vocabulary.CREDENTIAL_WORDS.isdisjoint(parts):
+        return False
+    letters = sum(map(len, parts))
+    return letters < 2.7 * len(parts) and _spoken_letters(parts) < 0.45 * letters
+
+
+def _spoken_letters(parts: list[str]) -> int:
+    return sum(len(part) for part in parts if len(part) >= 3 and len(_ODD_PAIR.re.findall(part)) <= len(part) // 7)
 
 
 def is_hash_or_uuid(value: str) -> bool:
@@ -110,8 +133,12 @@ def is_location(value: str) -> bool:
 
 
 def is_code(value: str) -> bool:
-    """A call, an attribute, a subscript or a generic type."""
-    return bool(_CODE.re.match(value))
+    """A call, a subscript, a generic type or an attribute. john.doe1984 is more likely a password than an attribute."""
+    if not _ATTRIBUTE.re.fullmatch(value):
+        return bool(_CODE.re.match(value))
+    parts = words(value)
+    is_familiar = not vocabulary.CREDENTIAL_WORDS.isdisjoint(parts) or not vocabulary.CODE_WORDS.isdisjoint(parts[:1])
+    return is_familiar or not any(map(str.isdigit, value))
 
 
 def is_minified_code(value: str) -> bool:
@@ -138,7 +165,7 @@ def is_ordinary_word(value: str) -> bool:
         or word in vocabulary.FUNCTION_WORDS
         or word in vocabulary.CODE_WORDS
         or word in vocabulary.CREDENTIAL_WORDS
-        or (word.replace("'", "").replace("-", "").isalpha() and bool(_INFLECTED.re.fullmatch(word)))
+        or (is_word(value.rstrip("!?").replace("'", "").replace("-", "")) and bool(_INFLECTED.re.fullmatch(word)))
     )
 
 

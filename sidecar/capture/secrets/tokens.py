@@ -30,6 +30,7 @@ _SHAPES = (
     r"[0-9a-f]{32}\.[A-Za-z0-9]{16}\b",  # Zhipu
     r"(?:ms|ark)-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}[\w-]*",  # ModelScope, Volcengine Ark
     r"(?:app|dataset|re|secret|pat)[-_](?=[a-z0-9_]{0,24}[A-Z])(?:[A-Za-z0-9]{8}_)?[A-Za-z0-9]{24,}",  # Dify and others
+    r"pat[A-Za-z0-9]{14}\.[0-9a-f]{64}\b",  # Airtable
     r"SEC[0-9a-f]{64}\b",  # DingTalk signing secret
     r"(?:dapi|key-|SK)[0-9a-f]{32}\b",  # Databricks, Mailgun, Twilio
     r"[0-9a-f]{32}-us\d\d?\b",  # Mailchimp

@@ -18,10 +18,12 @@ _ORACLE = Pattern(r"""(?i)(?:oracle:(?:thin|oci):|sqlplus (?:-\w+ )?)\w{1,40}/([
 _LONG_PARAMETER = Pattern(r"=([\w%+/.~-]{16,}+=*+)")
 _SIGNATURE_NAME = Pattern(
     r"[?&](?:amp;)?(?i:sig|sign|signature|x-[a-z]{3,4}-signature|q-signature|code|ticket|appid|hmac)$"
+    r"|(?:reset|verify|magic|invite)[\w/-]{0,12}\?\w{1,5}$"
 )
-_WEBHOOK = Pattern(
+_SECRET_PATH = Pattern(
     r"(?:hooks\.slack\.com/(?:services|workflows|triggers)/|(?<=/api/web)hooks/\d{15,24}/|(?:(?<=/bot/v2/)|(?<=/bot/))hook/"
-    r"|hook\.office\.com/webhookb2/|hooks\.zapier\.com/hooks/catch/|hook/send\?key=)([\w@/-]{12,}+)"
+    r"|hook\.office\.com/webhookb2/|hooks\.zapier\.com/hooks/catch/|hook/send\?key="
+    r"|infura\.io/(?:ws/)?v3/|alchemy\.com/v2/)([\w@/-]{12,}+)"
 )
 
 
@@ -50,10 +52,10 @@ def _before_hosts(text: Text) -> Iterator[Span]:
 
 def _in_paths_and_queries(text: Text) -> Iterator[Span]:
     for match in _LONG_PARAMETER.re.finditer(text.raw):
-        is_signature = _SIGNATURE_NAME.re.search(text.raw, max(0, match.start() - 24), match.start())
+        is_signature = _SIGNATURE_NAME.re.search(text.raw, max(0, match.start() - 26), match.start())
         if is_signature and values.is_literal_secret(match[1], Kind.TOKEN) and shapes.is_random(match[1]):
             yield match.span(1)
-    for match in text.matches(_WEBHOOK, "hook"):
-        hook = match[1][: shapes.JUDGED_LENGTH]
-        if not shapes.is_placeholder(hook) and not shapes.is_constant(hook.replace("/", "_")):
+    for match in text.matches(_SECRET_PATH, "hook", "infura.", "alchemy."):
+        path = match[1][: shapes.JUDGED_LENGTH]
+        if not shapes.is_placeholder(path) and not shapes.is_constant(path.replace("/", "_")):
             yield match.span(1)

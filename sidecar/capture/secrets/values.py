@@ -31,7 +31,9 @@ _BARE_CHARACTER = (
 )
 _BARE = Pattern(rf"""\\?["'`“‘「]?((?:{_BARE_CHARACTER}){{1,{shapes.JUDGED_LENGTH}}}+)""")
 _BARE_REST = Pattern(rf"(?:{_BARE_CHARACTER})*+")
+_WHOLE_RUN = Pattern(r"""[!#-&(-\[\]-_a-~]{10,64}+(?![!#-&(-\[\]-_a-~])(?!["']\w)""")
 _CONCATENATION = Pattern(r"[\s),;\]}]|[+.%]\s|[+.].*[+.]$")
+_VALIDATION_RULES = Pattern(r"(?:required|nullable|sometimes|string)(?:\|[a-z_]+(?::[\w,]+)?)+")
 _END_OF_ENTRY = Pattern(r"""[ \t]*+(?:\Z|[\r\n#|，。；、）"'`]|\\[rn]|//|</)""")
 _END_OF_CLAUSE = Pattern(
     r"""[ \t]*+(?:\Z|[\r\n，。；！、）,;!(—]|[.)"'](?!\w))| (?:and|but|for|on|if|so|now|btw|by the way|-)\s"""
@@ -54,6 +56,8 @@ def secret_at(text: str, at: int, kind: Kind, setting: Setting, name: str = "") 
         return (start, end) if _is_quoted_secret(value, kind, setting, name, text[start - 1] in "`*") else None
     if kind == Kind.PASSWORD and setting != Setting.NEARBY and (phrase := _passphrase_at(text, at)):
         return phrase
+    if kind >= Kind.SECRET and (run := _WHOLE_RUN.re.match(text, at)) and shapes.is_generated_password(run[0]):
+        return at, at + len(_trimmed(run[0]))
     bare = _BARE.re.match(text, at)
     if not bare or len(bare[1]) < _SHORTEST[kind]:
         return None
@@ -97,17 +101,25 @@ def is_literal_secret(value: str, kind: Kind, name: str = "") -> bool:
 
 
 def _is_quoted_secret(value: str, kind: Kind, setting: Setting, name: str, is_markup: bool) -> bool:
-    if _CONCATENATION.re.match(value):
-        return False  # the quote closed a string: "password=" + value + "&"
-    if " " in value and (kind < Kind.SECRET or is_markup or setting == Setting.NEARBY or _is_sentence(value)):
+    if kind >= Kind.SECRET and shapes.is_generated_password(value):
+        return True
+    if _is_quoted_text(value) or (" " in value and (kind < Kind.SECRET or is_markup or setting == Setting.NEARBY)):
         return False
     if is_markup or setting in (Setting.SENTENCE, Setting.NEARBY):
         if shapes.is_code(value) or shapes.is_ordinary_word(value) or (_is_name(value) and "-" not in value):
             return False
+        kind = kind if kind == Kind.PASSWORD else min(kind, Kind.TOKEN)
         is_uncertain = setting == Setting.NEARBY or kind < Kind.PASSWORD
         if is_uncertain and not (shapes.is_password_like(value) or shapes.is_random(value)):
             return False
     return is_literal_secret(value, kind, name)
+
+
+def _is_quoted_text(value: str) -> bool:
+    """A message, a validation rule, or the code between two strings: "password=" + value + "&"."""
+    if _CONCATENATION.re.match(value) or _VALIDATION_RULES.re.fullmatch(value):
+        return True
+    return _is_sentence(value) if " " in value else "_" in value and all(map(shapes.is_ordinary_word, value.split("_")))
 
 
 def _is_bare_secret(value: str, kind: Kind, setting: Setting, name: str, after: str) -> bool:
@@ -124,6 +136,8 @@ def _is_bare_secret(value: str, kind: Kind, setting: Setting, name: str, after: 
         return is_random and len(value) >= 32
     if setting == Setting.LITERAL or is_random:
         return True
+    if setting == Setting.ARGUMENT and value.startswith(("id=", "type=")):  # docker build --secret id=npmrc
+        return False
     if setting == Setting.NEARBY and not _UNMISTAKABLE.re.match(value):
         return False
     if shapes.is_ordinary_word(value) or _is_name(value):
@@ -143,7 +157,8 @@ def _is_lone_word(value: str, setting: Setting, name: str, after: str) -> bool:
         return bool(_END_OF_CLAUSE.re.match(after))
     if setting == Setting.ARGUMENT:
         return value.lower() not in vocabulary.FLAG_TALK
-    is_variable = "_" in value or name.startswith(("self.", "this.", "cls."))
+    # A Kubernetes manifest names a Secret this way: "secret: grafana-admin".
+    is_variable = "_" in value or name.startswith(("self.", "this.", "cls.")) or (name == "secret" and "-" in value)
     return not is_variable and bool(_END_OF_ENTRY.re.match(after))
 
 

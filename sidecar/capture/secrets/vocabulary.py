@@ -4,7 +4,7 @@ from sidecar.capture.secrets.scan import word_set
 
 CREDENTIAL_WORDS = word_set("""
     password passwords passwd pass pwd pw passphrase secret secrets token tokens key keys apikey credential credentials
-    creds auth cookie jwt pin
+    creds auth cookie jwt pin passwort wachtwoord senha
 """)
 
 # Any of these makes a value a stand-in: your-api-key-here, REPLACE_ME.
@@ -31,7 +31,7 @@ CODE_WORDS = word_set("""
     securestring charsequence unknown never void self this new await async yield lambda function func fn def return
     const let var not if else type value val values data input args arg kwargs params config options opts result
     response request req res user username name env environ item items node other raw plain plaintext hash hashed
-    encoded default read write include omit inherit foo bar baz abc xyz n/a na ok
+    exports encoded default read write include omit inherit foo bar baz abc xyz n/a na ok
 """)
 
 # What people say about a credential. Regular endings (-ed, -ing, -ly…) are matched by pattern instead.
