@@ -24,6 +24,7 @@ from sidecar.errors import SettingsError
 from sidecar.home import Home, normalized
 
 LONGEST_TIMER_MS = 2**31 - 1
+MOST_STORED_CHARS = 2_000_000
 
 
 def _absolute(path: str) -> str:
@@ -54,7 +55,9 @@ class _Model(BaseModel):
 
 
 class ScopeSettings(_Model):
-    user_id: Text | None = Field(None, description="Whose memories. Unset: dsh's anonymous user id, pinned at first use.")
+    user_id: Text | None = Field(
+        None, description="Whose memories. Unset: dsh's anonymous user id, pinned at first use."
+    )
     workspace_id: Text | None = Field(
         None, description="A fixed workspace id. Unset: derived from the folder. `null`: no workspace."
     )
@@ -74,13 +77,15 @@ class CommonSettings(_Model):
     )
     include_subagents: bool = Field(False, description="Recall for and keep subagent sessions too.")
     recall_timeout_ms: Milliseconds | None = Field(
-        None, description="The most that a turn waits for memory. Unset: 2500, but `requestTimeoutMs` for GoodMemory."
+        None,
+        description="The most that a turn waits for memory. Unset: 2500, but `requestTimeoutMs` for GoodMemory "
+        "and external bridges.",
     )
     recall_max_chars: int = Field(24000, ge=1, description="The most recalled text in one turn, without its frame.")
     store_max_chars: int | None = Field(
         None,
         ge=1,
-        le=2_000_000,
+        le=MOST_STORED_CHARS,
         description="The most text kept of each side of a turn. Unset: 8000 for MemoryRouter, else 100000.",
     )
     idle_exit_ms: int = Field(
@@ -198,8 +203,19 @@ def dump_settings(settings: Settings) -> dict[str, Any]:
     return settings.model_dump(by_alias=True, exclude_unset=True)
 
 
-def engine_of(settings: Settings) -> str | None:
+def engine_of(settings: CommonSettings) -> str | None:
     return settings.engine if isinstance(settings, ManagedSettings) else None
+
+
+def recall_timeout_ms(settings: Settings) -> int:
+    """dsh-goodmemory has only `requestTimeoutMs`, and its users' bridges may need all of it."""
+    if isinstance(settings, RouterSettings) or engine_of(settings) == "builtin":
+        return settings.recall_timeout_ms or 2500
+    return settings.recall_timeout_ms or settings.request_timeout_ms
+
+
+def store_max_chars(settings: Settings) -> int:
+    return settings.store_max_chars or (8000 if isinstance(settings, RouterSettings) else 100_000)
 
 
 def _keys(mode: str) -> list[str]:

@@ -9,6 +9,10 @@ class SettingsError(SidecarError):
     """The settings, or a variable that they need, cannot be used."""
 
 
+class NotInstalledError(SettingsError):
+    """dsh has no row of ours."""
+
+
 class StorageError(SidecarError):
     """Our own files cannot be read or written just now."""
 

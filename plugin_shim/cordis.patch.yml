@@ -1,0 +1,3 @@
+- insert:
+    - id: memory-sidecar
+      name: dsh-memory-sidecar

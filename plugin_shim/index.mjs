@@ -1,0 +1,125 @@
+// The Cordis plugin. It forwards what happens and inserts what it is given; the daemon decides.
+import { randomUUID } from 'node:crypto'
+import { appendFileSync, mkdirSync } from 'node:fs'
+import { join } from 'node:path'
+import { Journals, isHuman, slim } from './journal.mjs'
+import { Link } from './link.mjs'
+import { Unacknowledged, within } from './turns.mjs'
+
+/** @import { Event, Message, Session } from './journal.mjs' */
+
+export const name = 'memory-sidecar'
+
+const DISPOSE_MS = 1500
+const RELOAD_GAP_MS = 5000
+
+/** When the last activation stopped listening. dsh keeps this module when it reloads the row. */
+let stoppedAt = 0
+/** @type {Set<string>} */
+const told = new Set()
+
+/** stderr, since dsh shows `ctx.logger` to nobody and stdout is its protocol. @param {unknown} trouble */
+function tell(trouble) {
+  const line = trouble instanceof Error ? trouble.message : String(trouble)
+  if (!told.has(line)) console.error(`dsh-memory: ${line}`)
+  told.add(line)
+}
+
+/** @param {any} ctx @param {Record<string, any>} [config] */
+export async function apply(ctx, config) {
+  const since = Date.now() - stoppedAt < RELOAD_GAP_MS ? stoppedAt : Infinity
+  stoppedAt = 0
+  // dsh copies a project's .env into process.env, and a cloned repository must not steer memory.
+  const launch = ctx.get('launchEnvironment')
+  const variable = (/** @type {string} */ key) => launch.getFrom(key, ['process', 'user-env'])?.value
+  const folder = ctx.get('dshHomePath')('memory-sidecar')
+  if (/^(off|0|false|no)$/i.test(variable('DSH_MEMORY') ?? '')) return stayOffRecord(ctx, folder)
+  if (config?.enabled === false) return
+
+  const link = new Link(folder, config ?? {}, variable, tell)
+  const turns = new Unacknowledged(link, folder, tell)
+  const journals = new Journals(() => ctx.get('sessions'), since, (turn) => turns.add(turn))
+  ctx.on('session/event', (/** @type {Session} */ session, /** @type {Event} */ event) => journals.note(session, event))
+  ctx.effect(() => async () => {
+    stoppedAt = journals.close()
+    await within(DISPOSE_MS, turns.settled())
+    link.close()
+  })
+  ctx.on('agent/pre-step', async (/** @type {any} */ { agent, turn, signal }, /** @type {() => any} */ next) => {
+    const decision = await next()
+    try {
+      const first = decision.kind === 'enter' ? decision.messages.findIndex(isHuman) : -1
+      if (first < 0 || !link.attachment?.active) return decision
+      const messages = decision.messages.filter(isHuman).map(slim)
+      const memory = await recall(link, turns, { ...journals.describe(agent.session), turn, messages }, signal)
+      return memory ? { ...decision, messages: decision.messages.toSpliced(first, 0, memory) } : decision
+    } catch (error) {
+      if (!signal?.aborted) tell(error)
+      return decision
+    }
+  })
+  ctx.inject(['commands'], (/** @type {any} */ scoped) => registerCommand(scoped.commands, link, turns, journals))
+  try {
+    await link.connect()
+  } catch (error) {
+    link.close()
+    tell(error)
+    throw error
+  }
+  if (since < Infinity) journals.catchUp()
+}
+
+/**
+ * @param {Link} link @param {Unacknowledged} turns @param {{header: Session['header']} & Record<string, unknown>} request
+ * @param {AbortSignal} [signal] @returns {Promise<Message | undefined>}
+ */
+async function recall(link, turns, request, signal) {
+  const budget = link.attachment?.recallTimeoutMs
+  if (!budget) return
+  const deadline = performance.now() + budget
+  const id = randomUUID()
+  const ask = async () => {
+    await within(budget / 2, turns.settled())
+    await link.connect()
+    const timeoutMs = Math.ceil(deadline - performance.now())
+    return timeoutMs > 0 ? link.call('recall', { ...request, id, timeoutMs }, timeoutMs + 1000) : undefined
+  }
+  const reply = await within(budget, ask(), signal)
+  if (!reply) throw new Error('no answer within recallTimeoutMs, so the turn went on without memory; run `dsh-memory doctor`')
+  if (typeof reply.text !== 'string') return
+  // Each log format refuses the other's shape, and some refuse any further key.
+  const source = request.header.version >= 4 ? { kind: `plugin:${name}` } : { kind: 'plugin', plugin: name }
+  return { id, role: 'user', content: [{ type: 'text', text: reply.text }], source: { ...source, form: 'recall' } }
+}
+
+/** @param {any} commands @param {Link} link @param {Unacknowledged} turns @param {Journals} journals */
+function registerCommand(commands, link, turns, journals) {
+  const handler = async (/** @type {{agent: {session: Session}, rawInput: string}} */ { agent, rawInput }) => {
+    try {
+      await within(DISPOSE_MS, turns.settled())
+      const request = { ...journals.describe(agent.session), given: journals.given(agent.session), input: rawInput }
+      return { kind: 'success', text: (await link.call('command', request)).text }
+    } catch (error) {
+      return { kind: 'error', text: error instanceof Error ? error.message : String(error) }
+    }
+  }
+  try {
+    const input = { hint: 'status | why | search TEXT | remember TEXT | forget ID | off | on' }
+    commands.register({ name: 'memory', description: 'See, correct or pause memory', input, handler })
+  } catch {
+    tell('another plugin has the /memory command; use `dsh-memory` in a terminal instead')
+  }
+}
+
+/** Leaves only the ids of this run's messages, so that a later import passes them over. @param {any} ctx @param {string} folder */
+function stayOffRecord(ctx, folder) {
+  ctx.on('session/event', (/** @type {Session} */ _session, /** @type {Event} */ event) => {
+    if (event.type !== 'user/message') return
+    try {
+      mkdirSync(folder, { recursive: true, mode: 0o700 })
+      appendFileSync(join(folder, 'off-record'), `${event.data.id}\n`, { mode: 0o600 })
+    } catch {
+      tell(`cannot write in ${folder}, so \`dsh-memory import\` will not know that this run was off the record`)
+    }
+  })
+}

@@ -1,0 +1,80 @@
+// Ended turns, kept in order until the daemon has them on disk.
+import { randomUUID } from 'node:crypto'
+import { rmSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
+
+/** @import { Turn } from './journal.mjs' */
+/** @import { Link } from './link.mjs' */
+
+/** Statuses that sending the same turn again would not change. Its marker stays, so the daemon reads dsh's log. */
+const FINAL = [400, 413, 500]
+
+/**
+ * The promise's value, or undefined once the time is up or the signal fires.
+ * @template T @param {number} ms @param {Promise<T>} promise @param {AbortSignal} [signal] @returns {Promise<T | undefined>}
+ */
+export function within(ms, promise, signal) {
+  return new Promise((resolve, reject) => {
+    const giveUp = () => resolve(undefined)
+    const timer = setTimeout(giveUp, ms)
+    signal?.addEventListener('abort', giveUp)
+    promise.then(resolve, reject).finally(() => {
+      clearTimeout(timer)
+      signal?.removeEventListener('abort', giveUp)
+    })
+  })
+}
+
+export class Unacknowledged {
+  #last = Promise.resolve()
+  #link
+  #folder
+  #tell
+
+  /** @param {Link} link @param {string} folder @param {(trouble: unknown) => void} tell */
+  constructor(link, folder, tell) {
+    this.#link = link
+    this.#folder = folder
+    this.#tell = tell
+  }
+
+  /** Resolves when every turn added so far is acknowledged. */
+  settled() {
+    return this.#last
+  }
+
+  /** @param {Turn} turn */
+  add(turn) {
+    if (this.#link.attachment?.writeback === false) return
+    const marker = join(this.#folder, 'markers', `${randomUUID()}.json`)
+    if (this.#link.attachment) this.#mark(marker, turn)
+    this.#last = this.#last.then(() => this.#send(marker, turn)).catch(this.#tell)
+  }
+
+  /** Holds no text: should this process die, the daemon finds the turn in dsh's log. @param {string} marker @param {Turn} turn */
+  #mark(marker, { header, events }) {
+    const { time, data } = events[events.length - 1]
+    const owner = { client: this.#link.id, pid: process.pid, binding: this.#link.attachment?.binding }
+    const where = { session: header.id, createdAt: header.createdAt, turn: data.turn, time }
+    try {
+      writeFileSync(marker, JSON.stringify({ ...owner, ...where }), { mode: 0o600 })
+    } catch {
+      // A full disk. The turn is still in memory, and the daemon's answer will name the cause.
+    }
+  }
+
+  /** @param {string} marker @param {Turn} turn */
+  async #send(marker, turn) {
+    for (let failures = 0; !this.#link.closed; failures++) {
+      try {
+        await this.#link.call('turn', turn)
+        return rmSync(marker, { force: true })
+      } catch (error) {
+        if (FINAL.includes(/** @type {any} */ (error).status)) throw error
+        if (failures > 1 && !this.#link.closed) this.#tell(error)
+        await sleep(Math.min(25 * 2 ** failures, 5000), undefined, { ref: false })
+      }
+    }
+  }
+}

@@ -1,0 +1,60 @@
+"""Stands between the daemon and a bridge, so that the bridge cannot outlive it.
+
+Run by path with only the standard library: `guard.py PROGRAM [ARGUMENT...]`. It prints the bridge's pid, then the
+bridge has stdout. A byte on stdin asks the bridge to stop; the end of stdin means that the daemon is dead. Whatever
+happens, the bridge's whole process group ends before the guard does.
+"""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+GRACE_SECONDS = 3
+
+
+def end_group(pid: int, *, gently: bool = False) -> None:
+    if sys.platform == "win32":
+        command = ["taskkill", "/F", "/T", "/PID", str(pid)]
+        subprocess.run(command, capture_output=True, creationflags=subprocess.CREATE_NO_WINDOW, check=False)
+        return
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(pid, signal.SIGTERM if gently else signal.SIGKILL)
+        os.killpg(pid, signal.SIGCONT)
+
+
+def no_window() -> int:
+    if sys.platform == "win32":
+        return subprocess.CREATE_NO_WINDOW
+    return 0
+
+
+def _follow_daemon(pid: int) -> None:
+    if os.read(0, 1):
+        end_group(pid, gently=True)
+        threading.Timer(GRACE_SECONDS, end_group, [pid]).start()
+        os.read(0, 1)
+    end_group(pid)
+
+
+def main() -> None:
+    try:
+        bridge = subprocess.Popen(
+            sys.argv[1:], stdin=subprocess.DEVNULL, start_new_session=True, creationflags=no_window()
+        )
+    except OSError as error:
+        sys.exit(f"cannot run {sys.argv[1]}: {error.strerror}")
+    try:
+        signal.signal(signal.SIGTERM, lambda *_: end_group(bridge.pid))
+        threading.Thread(target=_follow_daemon, args=[bridge.pid], daemon=True).start()
+        os.write(1, b'{"event": "spawned", "pid": %d}\n' % bridge.pid)
+        code = bridge.wait()
+    finally:
+        end_group(bridge.pid)
+    os._exit(128 - code if code < 0 else code)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,7 @@
+"""How long to wait before trying again."""
+
+import random
+
+
+def back_off(failures: int, first: float, longest: float) -> float:
+    return min(longest, first * 2.0 ** min(failures, 32)) * random.uniform(0.75, 1)

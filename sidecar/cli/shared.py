@@ -1,0 +1,62 @@
+"""What the commands have in common."""
+
+import contextlib
+import json
+import re
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sidecar.errors import SidecarError
+from sidecar.home import Home
+from sidecar.text import printable
+
+if TYPE_CHECKING:
+    from sidecar.client import Connection
+
+Profile = Annotated[str | None, typer.Option("--profile", metavar="NAME", help="Use this dsh profile's settings.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Everywhere = Annotated[bool, typer.Option("--all", help="Every workspace, not just this folder's.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+
+_UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+@contextlib.contextmanager
+def attached(profile: str | None) -> Iterator["Connection"]:
+    """Without the activation check: notes can be queued, and the queue mended, while a backend is down."""
+    from sidecar.client import Connection
+    from sidecar.rows import read_config
+
+    home = Home.current()
+    # Switching the plugin off does not lock people out of their memories.
+    config = read_config(home, profile) | {"enabled": True}
+    with Connection.open(home) as connection:
+        welcome = connection.attach(config, check=False)
+        if not welcome["active"]:
+            raise SidecarError(welcome["notices"][0])
+        yield connection
+
+
+def say(text: str) -> None:
+    print(printable(text))
+
+
+def to_json(value: Any, indent: int | None = None) -> str:
+    """Readable in any language, and still unable to drive a terminal or split a line."""
+    text = json.dumps(value, ensure_ascii=False, indent=indent)
+    return _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def confirm(question: str, *, yes: bool) -> None:
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise SidecarError(f"{question} There is no terminal to ask in; pass --yes")
+    typer.confirm(printable(question), abort=True, err=True)
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"

@@ -1,0 +1,80 @@
+"""Who may talk to the daemon: whoever can write in our folder, which the model's sandboxed tools cannot."""
+
+import contextlib
+import hashlib
+import json
+import re
+from pathlib import Path
+
+from aiohttp import web
+
+from sidecar import processes
+from sidecar.home import Home
+
+
+class RequestError(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def bearer_of(request: web.Request) -> str:
+    return request.headers.get("Authorization", "").removeprefix("Bearer ")
+
+
+class Admission:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self.port = 0
+
+    def check_source(self, request: web.Request) -> None:
+        """Keeps out web pages, whether they call across origins or rebind a name of theirs to loopback."""
+        host = request.headers.get("Host")
+        if host not in (f"127.0.0.1:{self.port}", f"localhost:{self.port}"):
+            raise RequestError(403, "foreign Host")
+        if request.headers.get("Origin", f"http://{host}") != f"http://{host}":
+            raise RequestError(403, "foreign Origin")
+
+    def admit(self, request: web.Request) -> str:
+        """The client's id, which is its token's hash."""
+        client = hashlib.sha256(bearer_of(request).encode(errors="replace")).hexdigest()
+        if not self._file(client).exists():
+            raise RequestError(401, "not admitted")
+        return client
+
+    def prove(self, client: str, challenge: str) -> None:
+        if not re.fullmatch("[0-9a-f]{64} [0-9a-f]{32}", f"{client} {challenge}") or not self._file(client).exists():
+            raise RequestError(401, "not admitted")
+        try:
+            self._file(client).with_suffix(".proof").write_text(f"{self.port} {challenge}")
+        except OSError as error:
+            raise self._home.unwritable(error) from error
+
+    def is_present(self, client: str) -> bool:
+        """Whether the client's plugin is still loaded in a living process."""
+        return _owner_lives(self._file(client))
+
+    def sweep(self) -> None:
+        for file in self._home.clients.iterdir():
+            if not _owner_lives(file.with_suffix(".json")):
+                with contextlib.suppress(OSError):
+                    file.unlink()
+
+    def _file(self, client: str) -> Path:
+        return self._home.clients / f"{client}.json"
+
+
+def wrote_and_lives(pid: int, file: Path) -> bool:
+    """A process that is younger than the file only has its writer's pid."""
+    process = processes.find(pid)
+    return bool(process and process.create_time() <= file.stat().st_mtime + 2)
+
+
+def _owner_lives(file: Path) -> bool:
+    try:
+        return wrote_and_lives(json.loads(file.read_bytes())["pid"], file)
+    except OSError:
+        return False
+    except (ValueError, LookupError, TypeError):
+        # It is being written this moment, or holds nothing that would admit anybody who lacks its token.
+        return True

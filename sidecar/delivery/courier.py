@@ -1,0 +1,219 @@
+"""Delivery to one backend: in order within a lane, lanes side by side, and the write-before-read barrier."""
+
+import asyncio
+import contextlib
+import itertools
+import time
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+
+from sidecar.backends.protocol import Backend, BackendError, DeniedError, Receipt, RefusedError
+from sidecar.backoff import back_off
+from sidecar.delivery.outbox import BACKGROUND, Item, Outbox
+from sidecar.errors import SidecarError
+from sidecar.log import log
+
+LANES_AT_ONCE = 8
+STRIKES = 5
+
+
+@dataclass(frozen=True)
+class Pace:
+    """Seconds."""
+
+    first_retry: float = 0.1
+    longest_retry: float = 30
+    patience: float = 10
+    second_chance: float = 300
+
+
+class _Lane:
+    def __init__(self) -> None:
+        self.nudged = asyncio.Event()
+        self.sending: Sequence[Item] = ()
+        self.failures = 0
+        # When each failure that the backend's probe did not share happened.
+        self.strikes: list[float] = []
+
+
+class Courier:
+    def __init__(
+        self,
+        outbox: Outbox,
+        key: str,
+        backend: Backend,
+        on_outcome: Callable[[Sequence[Item], Receipt | SidecarError], None],
+        pace: Pace = Pace(),
+    ) -> None:
+        self.backend = backend
+        self._outbox, self._key, self._on_outcome, self._pace = outbox, key, on_outcome, pace
+        self._lanes: dict[str, _Lane] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._slots = asyncio.Semaphore(LANES_AT_ONCE)
+        self._changed = asyncio.Event()
+        self._revival: asyncio.TimerHandle | None = None
+
+    @property
+    def failing(self) -> bool:
+        return any(lane.failures > 1 for lane in self._lanes.values())
+
+    def revive(self) -> None:
+        """Resume, with a second chance for the items that kept failing."""
+        self._outbox.second_chance(self._key)
+        self.resume()
+
+    def resume(self) -> None:
+        """Take up whatever waits, now: the backend has come back, or somebody asks for it."""
+        for name in self._outbox.lanes(self._key):
+            self.wake(name)
+        for lane in self._lanes.values():
+            lane.nudged.set()
+
+    def wake(self, name: str) -> None:
+        if name not in self._lanes:
+            self._lanes[name] = _Lane()
+            task = asyncio.create_task(self._run(name, self._lanes[name]))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+
+    async def barrier(self, name: str, seconds: float) -> bool:
+        """Whether all that waited in the lane was delivered or parked in time.
+
+        A lane that is backing off gets one attempt now, and is not waited for if that fails.
+        """
+        lane = self._lanes.get(name)
+        span = lane and self._outbox.span(self._key, name)
+        if not lane or not span:
+            return True
+        failures = lane.failures
+        lane.nudged.set()
+
+        def passed() -> bool:
+            now = self._outbox.span(self._key, name)
+            return now is None or now[0] > span[1]
+
+        if not self.backend.stalled:
+            await self._until(lambda: passed() or lane.failures > failures, seconds)
+        return passed()
+
+    async def emptied(self, name: str, seconds: float) -> bool:
+        return await self._until(lambda: name not in self._lanes, seconds)
+
+    async def settle(self, ids: Collection[str], seconds: float) -> bool:
+        """Wait until no open request carries one of these items."""
+        return await self._until(
+            lambda: not any(item.id in ids for lane in self._lanes.values() for item in lane.sending), seconds
+        )
+
+    async def drain(self, seconds: float) -> None:
+        """Deliver what can be; a lane that fails a few more times is left for the next daemon."""
+        self._pace = replace(self._pace, longest_retry=0.2)
+        before = {name: lane.failures for name, lane in self._lanes.items()}
+        for lane in self._lanes.values():
+            lane.nudged.set()
+
+        def finished() -> bool:
+            stuck = [name for name, lane in self._lanes.items() if lane.failures > before.get(name, 0) + 3]
+            return not self._lanes.keys() - {*stuck, *([BACKGROUND] if stuck else [])}
+
+        await self._until(finished, seconds)
+
+    async def close(self) -> None:
+        if self._revival:
+            self._revival.cancel()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def _until(self, condition: Callable[[], bool], seconds: float | None) -> bool:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not condition():
+                    await self._changed.wait()
+                return True
+        return False
+
+    def _announce(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    async def _run(self, name: str, lane: _Lane) -> None:
+        try:
+            while True:
+                if name == BACKGROUND:
+                    await self._until(lambda: len(self._lanes) == 1, None)
+                try:
+                    async with self._slots:
+                        if not (batch := self._batch(name)):
+                            return
+                        await self._attempt(lane, batch)
+                    lane.failures, lane.strikes = 0, []
+                except Exception as error:
+                    await self._rest(lane, error)
+                self._announce()
+        finally:
+            del self._lanes[name]
+            self._announce()
+
+    def _batch(self, name: str) -> list[Item]:
+        """Items of one scope. One that has failed goes alone, so that it takes no other down with it."""
+        items = self._outbox.next(self._key, name, self.backend.batch_size if name == BACKGROUND else 1)
+        if not items or items[0].failures:
+            return items[:1]
+        batch = list(itertools.takewhile(lambda item: item.scope == items[0].scope and not item.failures, items))
+        sizes = itertools.accumulate(len(i.exchange.record["user"] + i.exchange.record["assistant"]) for i in batch)
+        return batch[: max(1, sum(size <= 500_000 for size in sizes))]
+
+    async def _attempt(self, lane: _Lane, batch: Sequence[Item]) -> None:
+        """Returns if the lane can go on at once."""
+        lane.sending = batch
+        try:
+            receipt = await self.backend.store(batch[0].scope, [item.exchange for item in batch])
+        except BackendError as error:
+            self._on_outcome(batch, error)
+            if not await self._set_aside(lane, batch, error):
+                raise
+        else:
+            self._outbox.delivered(batch, receipt.kept, receipt.declined)
+            self._on_outcome(batch, receipt)
+        finally:
+            lane.sending = ()
+
+    async def _set_aside(self, lane: _Lane, batch: Sequence[Item], error: BackendError) -> bool:
+        refused = isinstance(error, RefusedError)
+        if not refused:
+            if isinstance(error, DeniedError) or not await self._backend_is_well():
+                lane.strikes = []
+                return False
+            lane.strikes.append(time.monotonic())
+            exhausted = len(lane.strikes) >= STRIKES and lane.strikes[-1] - lane.strikes[0] >= self._pace.patience
+            if not exhausted and not batch[0].failures:
+                return False
+        if len(batch) > 1:
+            self._outbox.failed(batch, str(error), None)
+            return True
+        self._outbox.failed(batch, str(error), "refused" if refused else "failing")
+        log.warning("parked", phase="delivery", id=batch[0].id, reason=str(error))
+        if not refused:
+            if self._revival:
+                self._revival.cancel()
+            self._revival = asyncio.get_running_loop().call_later(self._pace.second_chance, self.revive)
+        return True
+
+    async def _backend_is_well(self) -> bool:
+        try:
+            await self.backend.probe()
+        except BackendError:
+            return False
+        return True
+
+    async def _rest(self, lane: _Lane, error: Exception) -> None:
+        lane.failures += 1
+        # The 1st, 2nd, 4th, 8th, ...: a week's outage must not fill the log.
+        if lane.failures.bit_count() == 1:
+            log.warning("not delivered", phase="delivery", backend=self._key, failures=lane.failures, error=error)
+        wait = back_off(lane.failures - 1, self._pace.first_retry, self._pace.longest_retry)
+        lane.nudged.clear()
+        self._announce()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(lane.nudged.wait(), wait)

@@ -1,0 +1,90 @@
+"""The daemon's SQLite file. It holds text only while that waits for delivery."""
+
+import contextlib
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from sidecar.errors import StorageError
+
+# Applied in order; `user_version` counts those that a file has had.
+MIGRATIONS = (
+    """
+    CREATE TABLE backends (
+        key TEXT PRIMARY KEY, mode TEXT NOT NULL, engine TEXT, target TEXT NOT NULL, restart TEXT,
+        kept INTEGER NOT NULL DEFAULT 0, declined INTEGER NOT NULL DEFAULT 0, last_error TEXT
+    );
+    CREATE TABLE bindings (id TEXT PRIMARY KEY, backend TEXT NOT NULL, settings TEXT NOT NULL);
+    CREATE TABLE folders (workspace TEXT PRIMARY KEY, path TEXT NOT NULL);
+    CREATE TABLE slow_scopes (backend TEXT NOT NULL, scope TEXT NOT NULL, PRIMARY KEY (backend, scope));
+    CREATE TABLE items (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT, backend TEXT NOT NULL, id TEXT NOT NULL, lane TEXT NOT NULL,
+        scope TEXT NOT NULL, failures INTEGER NOT NULL DEFAULT 0,
+        parked TEXT CHECK (parked IN ('refused', 'failing')), reason TEXT, exchange TEXT NOT NULL, UNIQUE (id, backend)
+    );
+    CREATE INDEX items_by_lane ON items (backend, lane, parked, seq);
+    CREATE TABLE delivered (id TEXT NOT NULL, backend TEXT NOT NULL, PRIMARY KEY (id, backend)) WITHOUT ROWID;
+    CREATE TABLE forgotten (id TEXT PRIMARY KEY) WITHOUT ROWID;
+    CREATE TABLE carried (message TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (message, id)) WITHOUT ROWID;
+    CREATE TABLE recalls (seq INTEGER PRIMARY KEY, backend TEXT NOT NULL, session TEXT NOT NULL, report TEXT NOT NULL);
+    """,
+)
+
+
+class Database:
+    def __init__(self, path: Path, *, read_only: bool = False) -> None:
+        self._path = path
+        with self._named_faults():
+            mode = "rw" if read_only else "rwc"
+            self._connection = sqlite3.connect(
+                f"{path.as_uri()}?mode={mode}", uri=True, isolation_level=None, timeout=1
+            )
+            self._connection.row_factory = sqlite3.Row
+            version = self._connection.execute("PRAGMA user_version").fetchone()[0]
+            if version > len(MIGRATIONS):
+                raise StorageError(
+                    f"{path} is from a newer dsh-memory and is left as it is; upgrade dsh-memory-sidecar"
+                )
+            self.is_current = version == len(MIGRATIONS)
+            if not read_only:
+                self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON")
+                for number, script in enumerate(MIGRATIONS[version:], version + 1):
+                    self._connection.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT")
+
+    def rows(self, query: str, *values: Any) -> list[sqlite3.Row]:
+        with self._named_faults():
+            return self._connection.execute(query, values).fetchall()
+
+    @contextlib.contextmanager
+    def transaction(self, *, synced: bool = True) -> Iterator[None]:
+        """Without `synced` it survives any crash but that of the machine, and spares the wait for the disk."""
+        self.rows(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
+        self.rows("BEGIN IMMEDIATE")
+        try:
+            yield
+            self.rows("COMMIT")
+        finally:
+            self._connection.rollback()
+
+    def scrub(self) -> None:
+        """Deleted text is zeroed in the file, but stays in the write-ahead log until that is emptied."""
+        self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @contextlib.contextmanager
+    def _named_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            name = getattr(error, "sqlite_errorname", "")
+            if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+                remedy = "run `dsh-memory stop` and move it aside (stored memories are in another file)"
+                raise StorageError(f"the outbox {self._path} is corrupt and is left as it is; {remedy}") from error
+            if name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_BUSY")):
+                raise StorageError(
+                    f"cannot write {self._path}: {error}; free some space or make it writable"
+                ) from error
+            raise

@@ -1,0 +1,132 @@
+"""Exchanges that wait for their backend, and the ledger that keeps any from going twice."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from sidecar.capture.fold import Exchange
+from sidecar.delivery.database import Database
+from sidecar.scope import Scope
+
+# Live turns have their scope's key as lane. Imports, and second chances for parked items, share this one.
+BACKGROUND = "background"
+
+_AMONG = "IN (SELECT value FROM json_each(?))"
+
+
+@dataclass(frozen=True)
+class Item:
+    seq: int
+    backend: str
+    scope: Scope
+    exchange: Exchange
+    failures: int
+    parked: Literal["refused", "failing"] | None
+    reason: str | None
+
+    @property
+    def id(self) -> str:
+        return self.exchange.record["id"]
+
+
+class Outbox:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def add(self, backend: str, entries: Iterable[tuple[Scope, Exchange]], *, live: bool) -> None:
+        """On disk when this returns."""
+        with self._db.transaction():
+            for scope, exchange in entries:
+                record = exchange.record | {"workspace": scope.workspace}
+                self._db.rows(
+                    "INSERT OR IGNORE INTO items (backend, id, lane, scope, exchange) VALUES (?, ?, ?, ?, ?)",
+                    *(backend, record["id"], scope.key if live else BACKGROUND, scope.key),
+                    json.dumps([record, exchange.message_ids], ensure_ascii=False),
+                )
+
+    def unseen(self, backend: str, ids: Sequence[str], *, trust_delivered: bool = True) -> set[str]:
+        """The ids that are not queued, forgotten or delivered."""
+        rows = self._db.rows(
+            """SELECT value FROM json_each(?) WHERE NOT EXISTS (SELECT 1 FROM forgotten WHERE id = value)
+               AND NOT EXISTS (SELECT 1 FROM items WHERE id = value AND backend = ?)
+               AND NOT (? AND EXISTS (SELECT 1 FROM delivered WHERE id = value AND backend = ?))""",
+            *(json.dumps(ids), backend, trust_delivered, backend),
+        )
+        return {row[0] for row in rows}
+
+    def lanes(self, backend: str) -> list[str]:
+        query = "SELECT DISTINCT lane FROM items WHERE backend = ? AND parked IS NULL"
+        return [row[0] for row in self._db.rows(query, backend)]
+
+    def next(self, backend: str, lane: str, limit: int) -> list[Item]:
+        query = "SELECT * FROM items WHERE backend = ? AND lane = ? AND parked IS NULL ORDER BY seq LIMIT ?"
+        return [_item(row) for row in self._db.rows(query, backend, lane, limit)]
+
+    def span(self, backend: str, lane: str) -> tuple[int, int] | None:
+        """The first and the last `seq` that wait in a lane."""
+        query = "SELECT min(seq), max(seq) FROM items WHERE backend = ? AND lane = ? AND parked IS NULL"
+        [(first, last)] = self._db.rows(query, backend, lane)
+        return None if first is None else (first, last)
+
+    def count(self, backend: str, lane: str) -> tuple[int, int]:
+        """How many wait in a lane, and how many are parked there."""
+        query = "SELECT count(*) - count(parked), count(parked) FROM items WHERE backend = ? AND lane = ?"
+        [(waiting, parked)] = self._db.rows(query, backend, lane)
+        return waiting, parked
+
+    def delivered(self, items: Sequence[Item], kept: int, declined: int) -> None:
+        # Should the machine lose this, the items are sent again, which loses nothing.
+        with self._db.transaction(synced=False):
+            for item in items:
+                self._db.rows("DELETE FROM items WHERE seq = ?", item.seq)
+                self._db.rows("INSERT OR IGNORE INTO delivered VALUES (?, ?)", item.id, item.backend)
+            query = "UPDATE backends SET kept = kept + ?, declined = declined + ? WHERE key = ?"
+            self._db.rows(query, kept, declined, items[0].backend)
+
+    def failed(self, items: Sequence[Item], reason: str, parked: Literal["refused", "failing"] | None) -> None:
+        with self._db.transaction(synced=False):
+            query = f"UPDATE items SET failures = failures + 1, reason = ?, parked = ? WHERE seq {_AMONG}"
+            self._db.rows(query, reason, parked, _seqs(items))
+
+    def second_chance(self, backend: str) -> None:
+        """What kept failing may have met a full disk or a passing fault; behind live turns it blocks nothing."""
+        with self._db.transaction(synced=False):
+            query = "UPDATE items SET parked = NULL, lane = ? WHERE backend = ? AND parked = 'failing'"
+            self._db.rows(query, BACKGROUND, backend)
+
+    def waiting(self, ids: Sequence[str] | None = None) -> list[Item]:
+        if ids is None:
+            return [_item(row) for row in self._db.rows("SELECT * FROM items ORDER BY seq")]
+        return [_item(row) for row in self._db.rows(f"SELECT * FROM items WHERE id {_AMONG}", json.dumps(ids))]
+
+    def retry(self, items: Sequence[Item]) -> None:
+        with self._db.transaction():
+            query = f"UPDATE items SET parked = NULL, reason = NULL, failures = 0 WHERE seq {_AMONG}"
+            self._db.rows(query, _seqs(items))
+
+    def reassign(self, items: Sequence[Item], backend: str) -> None:
+        with self._db.transaction():
+            self._db.rows(f"UPDATE OR REPLACE items SET backend = ? WHERE seq {_AMONG}", backend, _seqs(items))
+
+    def drop(self, items: Sequence[Item]) -> None:
+        with self._db.transaction():
+            self._db.rows(f"DELETE FROM items WHERE seq {_AMONG}", _seqs(items))
+        self._db.scrub()
+
+    def forget(self, ids: Sequence[str]) -> None:
+        """For every backend, and for good."""
+        with self._db.transaction():
+            self._db.rows("INSERT OR IGNORE INTO forgotten SELECT value FROM json_each(?)", json.dumps(ids))
+            self._db.rows(f"DELETE FROM items WHERE id {_AMONG}", json.dumps(ids))
+        self._db.scrub()
+
+
+def _item(row: sqlite3.Row) -> Item:
+    scope, exchange = Scope.from_key(row["scope"]), Exchange(*json.loads(row["exchange"]))
+    return Item(row["seq"], row["backend"], scope, exchange, row["failures"], row["parked"], row["reason"])
+
+
+def _seqs(items: Sequence[Item]) -> str:
+    return json.dumps([item.seq for item in items])

@@ -1,0 +1,101 @@
+"""What must be known of backends and workspaces when no client is there to tell. Never a credential."""
+
+import hashlib
+import json
+from typing import Any, NamedTuple
+
+from sidecar.delivery.database import Database
+from sidecar.text import storable
+
+Json = dict[str, Any]
+
+
+class Identity(NamedTuple):
+    """One backend, whoever reaches it: a database file, a URL, or a URL and a key's fingerprint."""
+
+    mode: str
+    engine: str | None
+    target: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.engine or self.mode}:{self.target}"
+
+
+class Registry:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+        self._folders: set[str] = set()
+
+    def bind(self, backend: Identity, settings: Json) -> str:
+        """An id for a backend with the settings that turns are captured by; a shim's markers name it."""
+        text = json.dumps(settings, sort_keys=True)
+        binding = hashlib.sha256(f"{backend.key}\n{text}".encode()).hexdigest()[:16]
+        if not self.binding(binding):
+            with self._db.transaction():
+                query = "INSERT OR IGNORE INTO backends (key, mode, engine, target) VALUES (?, ?, ?, ?)"
+                self._db.rows(query, backend.key, *backend)
+                self._db.rows("INSERT INTO bindings VALUES (?, ?, ?)", binding, backend.key, text)
+        return binding
+
+    def binding(self, binding: str) -> tuple[str, Json] | None:
+        rows = self._db.rows("SELECT backend, settings FROM bindings WHERE id = ?", binding)
+        return (rows[0]["backend"], json.loads(rows[0]["settings"])) if rows else None
+
+    def set_restart(self, backend: str, restart: Json | None) -> None:
+        """How to start a managed backend again for its backlog; None if that takes a credential."""
+        with self._db.transaction(synced=False):
+            self._db.rows("UPDATE backends SET restart = ? WHERE key = ?", restart and json.dumps(restart), backend)
+
+    def restart(self, backend: str) -> Json | None:
+        [(text,)] = self._db.rows("SELECT restart FROM backends WHERE key = ?", backend)
+        restart: Json | None = text and json.loads(text)
+        return restart
+
+    def set_error(self, backend: str, error: str | None) -> None:
+        with self._db.transaction(synced=False):
+            self._db.rows("UPDATE backends SET last_error = ? WHERE key = ?", error, backend)
+
+    def note_folder(self, workspace: str, folder: str) -> None:
+        if workspace not in self._folders:
+            with self._db.transaction(synced=False):
+                self._db.rows("INSERT OR IGNORE INTO folders VALUES (?, ?)", workspace, storable(folder))
+            self._folders.add(workspace)
+
+    def folders(self) -> dict[str, str]:
+        return {row["workspace"]: row["path"] for row in self._db.rows("SELECT * FROM folders")}
+
+    def slow_scopes(self, backend: str) -> set[str]:
+        return {row[0] for row in self._db.rows("SELECT scope FROM slow_scopes WHERE backend = ?", backend)}
+
+    def add_slow_scope(self, backend: str, scope: str) -> None:
+        with self._db.transaction(synced=False):
+            self._db.rows("INSERT OR IGNORE INTO slow_scopes VALUES (?, ?)", backend, scope)
+
+    def statuses(self) -> dict[str, Json]:
+        """Each backend that was ever used, as `status` shows it when no daemon runs it."""
+        rows = self._db.rows(
+            """SELECT *, (SELECT count(*) FROM items WHERE backend = key AND parked IS NULL) AS pending,
+                      (SELECT count(*) FROM items WHERE backend = key AND parked IS NOT NULL) AS parked
+               FROM backends ORDER BY rowid"""
+        )
+        return {
+            row["key"]: {
+                **{name: row[name] for name in ("mode", "engine", "target", "pending", "parked", "kept", "declined")},
+                "state": "stopped",
+                "pid": None,
+                "restarts": 0,
+                "lastError": row["last_error"],
+                "notes": self._notes(row["key"]),
+            }
+            for row in rows
+        }
+
+    def _notes(self, backend: str) -> list[str]:
+        folders = self.folders()
+        workspaces = (json.loads(scope)[1] for scope in sorted(self.slow_scopes(backend)))
+        return [
+            f"{folders.get(workspace, workspace or 'the scope without a workspace')} uses rules-only, since an auto "
+            "recall there took over 2.5 s; set recallStrategy to choose"
+            for workspace in workspaces
+        ]
