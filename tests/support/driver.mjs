@@ -33,8 +33,10 @@ export function apply(ctx) {
       return execution?.result
     },
 
+    has: ({ service }) => ctx.get(service) !== undefined,
     fork: async ({ session }) => (await ctx.get('sessionController').fork({ sessionId: session })).sessionId,
     cancel: ({ session }) => agentOf(session).cancel({ kind: 'user' }),
+    flush: ({ session }) => ctx.get('sessions').flush(agentOf(session).session),
     idle: ({ session }) => agentOf(session).whenIdle(),
     events: ({ session }) => agentOf(session).session.snapshotEvents(),
   }

@@ -19,7 +19,7 @@ from tests.support.model import ScriptedModel
 from tests.support.waiting import PATIENCE_SECONDS
 
 if TYPE_CHECKING:
-    from deepseek_harness import DeepSeekHarness
+    from deepseek_harness import DeepSeekHarness  # type: ignore[import-untyped]
 
 NEW, OLD = "0.2.1rc2", "0.1.5rc1"
 PACKAGES = {NEW: Path(sysconfig.get_path("purelib")), OLD: Path(sys.prefix) / f"dsh-{OLD}"}
@@ -117,6 +117,10 @@ class Session:
 
     def cancel(self) -> None:
         self.dsh.call("cancel", session=self.id)
+
+    def flush(self) -> None:
+        """Have dsh write its log now, as it otherwise does within 200 ms."""
+        self.dsh.call("flush", session=self.id)
 
     def finish(self) -> Json:
         """Wait until the agent is idle, and return why its last turn ended."""

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import sysconfig
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -68,6 +69,12 @@ class ThrowawayHome:
         settings = [f"--set={key}={value}" for key, value in (PATIENT | BUILTIN).items() if key != "engine"]
         self.run("install", "--engine=builtin", "--no-model", *settings)
 
+    def install_with_defaults(self) -> None:
+        """No setting, and the default embedding model, which is downloaded once into the checkout's cache."""
+        self.env["HF_HOME"] = str(CHECKOUT / ".cache" / "huggingface")
+        # The download needs the machine's own proxy, mirror and certificate variables.
+        sys.stderr.write(self.run("install", "--engine=builtin", env={**os.environ, **self.env}).stderr)
+
     def run(
         self,
         *arguments: str | Path,
@@ -119,6 +126,15 @@ class ThrowawayHome:
             return records if len(records) >= count else None
 
         return wait_until(enough, f"{count} records")
+
+    def wait_for_prompt(self, prompt: str, cwd: Path | None = None) -> list[Json]:
+        """All records of the workspace, once one of them has this text from the user."""
+
+        def arrived() -> list[Json] | None:
+            records = self.export(cwd=cwd)
+            return records if any(record["user"] == prompt for record in records) else None
+
+        return wait_until(arrived, f"a record of {prompt!r}")
 
     def log(self) -> list[Json]:
         """The entries of the daemon's log."""

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from sidecar.capture.frame import OPENING
 from tests.support.loopback import Exchange, LoopbackServer
-from tests.support.waiting import PATIENCE_SECONDS
+from tests.support.waiting import PATIENCE_SECONDS, wait_until
 
 Json = dict[str, Any]
 
@@ -43,6 +44,12 @@ class Request:
     def text(self) -> str:
         return "\n".join(self.texts)
 
+    @property
+    def memories(self) -> list[str]:
+        """The framed blocks that the user's side of `messages` carries."""
+        texts = _texts([message for message in self.messages if message["role"] == "user"])
+        return [text for text in texts if text.startswith(OPENING)]
+
 
 def _texts(content: object) -> Iterator[str]:
     if isinstance(content, str):
@@ -65,6 +72,12 @@ class ScriptedModel(LoopbackServer):
         """Queue replies, each to be used once, for requests whose messages contain `when`."""
         with self._lock:
             self._script += [(when, Reply(reply) if isinstance(reply, str) else reply) for reply in replies]
+
+    def reset(self) -> None:
+        self.requests, self._script = [], []
+
+    def wait_for_request(self, text: str) -> Request:
+        return wait_until(lambda: next((r for r in self.requests if text in r.text), None), f"a request with {text!r}")
 
     @property
     def last(self) -> Request:

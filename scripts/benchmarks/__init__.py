@@ -1,0 +1,1 @@
+"""One module a subject. Its docstring's first line describes it, and its `run(folder)` yields `Figure`s."""
