@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sidecar.errors import SettingsError
+from sidecar.errors import NotInstalledError, SettingsError
 from sidecar.home import Home
 from sidecar.rows import places
 from sidecar.rows.patch import Entry, Patch, PatchError
@@ -117,7 +117,7 @@ class Layers:
         served = {} if profile else self.served()
         if not served:
             where, flag = (f"the profile {profile}", f" --profile {profile}") if profile else (self.home.dsh, "")
-            raise SettingsError(f"memory is not installed in {where}; run `dsh-memory install{flag}`")
+            raise NotInstalledError(f"memory is not installed in {where}; run `dsh-memory install{flag}`")
         first, *others = served.values()
         if any(other.config(self.home) != first.config(self.home) for other in others):
             raise SettingsError(f"the profiles {', '.join(served)} have different settings; pass --profile")

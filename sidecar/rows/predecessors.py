@@ -34,6 +34,10 @@ class Predecessor:
         return config | ({"engine": "goodmemory"} if config.get("mode", "managed") == "managed" else {})
 
     @property
+    def trouble(self) -> str:
+        return f"{self.package} is still active, so turns are stored and recalled twice"
+
+    @property
     def remedy(self) -> str:
         """Disabling, since removing dsh-goodmemory would take the bridge in its packages along."""
         return f"add `- {inline({'id': self.row_id, 'disabled': True})}` to {self.last_file}, in place of any `[]`"
