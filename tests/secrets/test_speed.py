@@ -19,6 +19,7 @@ HOSTILE = [
     ),
     ("", '{"key":"k1","token":null},'),
     ("", "| password | a |⏎"),
+    ("", "token,‹l40›,"),
     ("password", " "),
     ("password=", "‹a50›"),
     ('password="', "\\"),

@@ -2,15 +2,24 @@
 
 from collections.abc import Iterable
 
-from sidecar.capture.secrets import commands, headers, keyblocks, labelled, private, tables, tokens, urls
+from sidecar.capture.secrets import commands, headers, keyblocks, labelled, phrases, private, tables, tokens, urls
 from sidecar.capture.secrets.scan import Span, Text
 
 __all__ = ["redact"]
 
 REDACTED = "[redacted]"
 PRIVATE = "[private]"
-_FINDERS = (tokens.find, keyblocks.find, urls.find, headers.find, commands.find, labelled.find, tables.find)
-_MAX_PASSES = 8
+_FINDERS = (
+    tokens.find,
+    keyblocks.find,
+    urls.find,
+    headers.find,
+    commands.find,
+    labelled.find,
+    phrases.find,
+    tables.find,
+)
+_MAX_PASSES = 12
 
 
 def redact(text: str) -> str:

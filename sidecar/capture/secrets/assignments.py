@@ -8,6 +8,7 @@ from sidecar.capture.secrets.values import Setting
 _QUOTE = r"""(?:\\{0,3}["']|&quot;)"""
 _SPACE = r"[ \t]{0,80}+"
 _STRING_FOLLOWS = rf"(?=[bru@L]?{_QUOTE})"
+_WRAPPER = r"(?:\[\]byte|Buffer\.from|SecretStr|String::from|new String)"
 _TYPE = r"[&\w\[\]|.<>?' ]{1,40}?"
 
 # Each alternative ends where the value starts; its name says how far the value can be trusted.
@@ -16,20 +17,24 @@ _LINK = Pattern(
         (
             # password: str = "…", var password string = "…", char password[] = "…"
             rf"(?P<typed>(?:: ?{_TYPE}| string|\[\d{{0,4}}\]) ?= ?{_STRING_FOLLOWS})",
-            # name: DB_PASSWORD / value: …, key="Password" value="…", variable "password" {{ default = "…" }}
-            rf"(?P<paired>{_QUOTE}?(?:[\s,{{]|\\n){{1,80}}+{_QUOTE}?(?i:value|default){_QUOTE}? ?[:=] ?{_SPACE})",
+            # name: DB_PASSWORD / value: …, key="Password" value="…", variable "password" { default = "…" }
+            rf"(?P<paired>{_QUOTE}?(?:[\s,{{]|\\n){{1,80}}+"
+            rf"{_QUOTE}?(?:android:)?(?i:value|default){_QUOTE}? ?[:=] ?{_SPACE})",
             r"(?P<paired_element></(?:key|name)>\s{0,80}+<(?:string|value)>)",
             # ${PASSWORD:-…}
             r"(?P<fallback>:-(?=\S))",
             # password == "…", env.PASSWORD || "…", setPassword("…")
             rf"(?P<string>(?:{_QUOTE}?[\])]? ?(?:[!=]==?|\|\||\?\?|or(?= )) ?|\.equals\(){_STRING_FOLLOWS})",
+            # key = []byte("…"), find("#password").type("…")
+            rf"(?P<wrapped>(?: ?:?= ?|: ){_WRAPPER}\({_STRING_FOLLOWS})",
+            rf"(?P<typed_in>[\"'\]]{{1,3}}\)\.(?:type|fill|send_keys|sendKeys)\({_STRING_FOLLOWS})",
             rf"(?P<call>\({_STRING_FOLLOWS})",
             # define("DB_PASSWORD", "…"), getenv("PASSWORD", "…")
             rf"(?P<argument>{_QUOTE}, ?(?:default ?= ?)?{_STRING_FOLLOWS})",
             r"(?P<element>(?: [^<>\n]{1,80})?>\s{0,40}+(?:<!\[CDATA\[)?(?=[^<\n]{1,4096}+\s{0,40}+</))",
             rf"(?P<block>: ?[|>][+-]?{_SPACE}\r?\n{_SPACE})",
             r"(?P<tight>=(?![=>\s]))",
-            rf"(?P<spaced>(?:{_QUOTE}|[`*]{{1,3}})?\]?(?: ?[(（][^()（）\n]{{1,30}}[)）]| \[\S{{1,30}}\])?"
+            rf"(?P<spaced>(?:{_QUOTE}|[`*]{{1,3}})?\]?(?: ?[(（][^()（）\n]{{1,30}}[)）]| \[\S{{1,30}}\]| \d(?=:))?"
             rf"\*{{0,2}}{_SPACE}(?::=|=>|\?=|[:=](?![:=])|[：＝])(?:\*\*(?=\s)|(?<=：)\*\*)?{_SPACE}(?:[(\[](?=[\"']))?)",
             r"(?P<argv>[ \t]{1,80}+(?!-))",
         )
@@ -60,13 +65,16 @@ def value_of(text: str, label: Label) -> Span | None:
     setting = _setting(link.lastgroup, label, before)
     if setting is None or (label.name == "PASS" and link[0].startswith(":")):  # a test report
         return None
-    if (
-        (link[0] == ":" and before.endswith(('"', ",")))
-        or link[0] == " :"
-        or (link[0] == " = " and before.endswith(", "))
-    ):
-        setting = Setting.NEARBY  # "pw:channel", pass :data:`x`, user, password = parts
+    if _only_looks_assigned(before, link[0]):
+        setting = Setting.NEARBY
     return values.secret_at(text, link.end(), label.kind, setting, label.name)
+
+
+def _only_looks_assigned(before: str, link: str) -> bool:
+    """As in DEBUG="pw:channel", in pass :data:`x` and in `user, password = parts`."""
+    if link == ":":
+        return before.endswith(('"', ","))
+    return link.endswith(" :") or (link == " = " and before.endswith(", "))
 
 
 def _setting(link: str | None, label: Label, before: str) -> Setting | None:
@@ -99,6 +107,5 @@ def _argument_setting(label: Label, before: str) -> Setting | None:
 def _element_text(text: str, at: int, label: Label) -> Span | None:
     content = _ELEMENT_TEXT.re.match(text, at)
     value = content[0].rstrip() if content else ""
-    return (
-        (at, at + len(value)) if " " not in value and values.is_literal_secret(value, label.kind, label.name) else None
-    )
+    is_secret = " " not in value and values.is_literal_secret(value, label.kind, label.name)
+    return (at, at + len(value)) if is_secret else None

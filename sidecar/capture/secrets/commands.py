@@ -30,7 +30,9 @@ _ACCOUNT_FLAGS = ("-u", "-U", "--user", "--proxy-user", "-a")
 
 _SQL = Pattern(
     r"IDENTIFIED BY (?!RANDOM|PASSWORD)"
-    r"|(?i:(?:(?<=['`\"%] )|(?=[^;\n]{1,120};)|(?=identified with))identified (?:with \S{1,40} )?by (?:password )?(?='))"
+    # In lower case it is also English, so it needs a quoted account before it or a semicolon after it.
+    r"|(?i:(?:(?<=['`\"%] )|(?=[^;\n]{1,120};)|(?=identified with))"
+    r"identified (?:with \S{1,40} )?by (?:password )?(?='))"
 )
 _LOGIN_CALL = Pattern(
     r"(?i)(?:auth ?[=:] ?[(\[]|(?:(?:(?<=basic)|(?<=digest)|(?<=\.))auth|login|credentials?|authenticate)\()"

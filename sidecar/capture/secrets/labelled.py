@@ -11,6 +11,7 @@ _WORD_CHARACTERS = string.ascii_letters + string.digits
 _NAME_CHARACTERS = _WORD_CHARACTERS + "_.-"
 _NAME_REACH = 64
 _REST_OF_NAME = Pattern(rf"[\w-]{{1,{_NAME_REACH}}}+(?![\w-])")
+# After these a name is part of code or data, so the sentence rules need not run.
 _CODE_GOES_ON = ('":', "':", '\\":', '",', "',", "=", "[", "/", '">')
 
 
@@ -26,7 +27,6 @@ def find(text: Text) -> Iterator[Span]:
         if span:
             done = max(done, span[1])
             yield span
-    yield from sentences.find_phrases(text)
 
 
 def _labels(text: Text) -> list[Label]:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from sidecar.capture.secrets import shapes, values
 from sidecar.capture.secrets.names import Kind, Label
-from sidecar.capture.secrets.scan import Pattern, Span, Text, line_before
+from sidecar.capture.secrets.scan import Pattern, Span, line_before
 from sidecar.capture.secrets.values import Setting
 
 _CLOSE = r"[`*\"”]{0,3}+(?: ?[(（][^()（）\n]{1,30}[)）])?"
 _WORD = r"(?:[^\s.!?;:]|[.:](?=\w)){1,50}+"
-_WHOSE = rf"(?: (?:for|of|to|on|at|in|i|we|you|they|that|from)(?: {_WORD}){{1,8}}?)??"
+_WHOSE = rf"(?: (?:for|of|to|on|at|in|i|we|you|they|that|from|\w{{1,20}} (?:gave|sent))(?: {_WORD}){{1,8}}?)??"
 _ADVERBS = (
     r"(?: (?:now|still|just|actually|currently|simply|always|also|probably|literally|set to|something like)){0,2}"
 )
@@ -32,7 +32,7 @@ _ON_NEXT_LINE = Pattern(
     rf"(?i){_CLOSE}(?:{_WHOSE}(?: is)?:|{_CHINESE_IS}[:：]?| is)\*{{0,2}}\s{{1,40}}+(?:```\w{{0,10}}\s{{1,40}}+)?"
     r"(?=(?:[^\s=:]{1,4096}+=?=?)[ \t]*+(?:[\r\n]|\Z))"
 )
-_WITHIN_REACH = Pattern(r"(?:[^\n.。!！?？;；=/]){0,48}?(?<![\w+/.:@#-])(?=[\w+/-]{24})")
+_WITHIN_REACH = Pattern(r"(?:[^\n.。!！?？;；=/]){0,48}?(?<![\w+/.:@#-])(?=([\w+/-]{24,64}))")
 _LONG_RUN = Pattern(r"[\w+/=-]{16}")
 _ACCOUNT_FIRST = Pattern(r"[`\"']?[A-Za-z][\w.@-]{1,40}+[`\"']?(?: ?/ ?|:| 和 ?)")
 _ACCOUNT_NAMED = Pattern(r"(?i)(?:user(?:name)?|login|账号|帐号|账户|用户名?) ?(?:/|and|&|和|、|及)? ?$")
@@ -48,22 +48,10 @@ _STRONG_WITHIN_REACH = Pattern(
 
 _VALUE_FIRST = Pattern(
     r"(?<![!-~])([!-~]{4,80}+)(?: (?:as|is) (?:the|my|our|your|its) (?:[\w-]{1,20} ){0,2}"
-    r"| ?(?:作为|当作|就是|是)[\u4e00-\u9fff]{0,6})$"
+    r"| a (?:good|strong|safe|secure|weak|bad) | ?(?:作为|当作|就是|是)[\u4e00-\u9fff]{0,6})$"
 )
-_NAMES_IT = Pattern(r" [ai]s (?:the|my|our|your|its) |作为|当作|是")
+_NAMES_IT = Pattern(r" [ai]s (?:the|my|our|your|its) | a (?:good|strong|safe|secure|weak|bad) |作为|当作|是")
 _ENDS_THE_PHRASE = Pattern(r" *(?:\Z|[^\w \u4e00-\u9fff]|(?:for|and|to|on|in|when|if|of)\b|登录|即可|就)")
-_PIN = Pattern(
-    r"(?i)\bpin(?: code| number|码)?(?:(?: (?:for|of|to)(?: \w{1,20}){1,4}?)? is| ?[:：=是为]) ?[`\"']?(\d{4,8})\b"
-)
-_LOGIN = Pattern(
-    r"(?i)(?:log ?in (?:with|as|is|using)|logins?:|登录(?:信息|账号)?[:：是用]|账号[:：是]?) ?"
-    r"[`\"']?[A-Za-z][\w.@-]{1,40}+[`\"']? ?/ ?"
-)
-# AK and SK, as Chinese clouds call the two halves of an access key. Searched in the lower-case copy first.
-_KEY_PAIR_HINT = Pattern(r"k(?<=[as]k)(?<![a-z0-9-]..)(?![a-z_-])")
-_KEY_PAIR = Pattern(r"""["']? ?[:：=是为] ?(?=[\w+/]{16})""")
-_RECOVERY_CODE = Pattern(r"(?i)(?:(?:recovery|backup) code(?: is)?|恢复码[是为]?)[:：]? ?")
-_SEED_PHRASE = Pattern(r"(?i)(?:(?:(?<=seed)|(?<=recovery)|(?<=pass)) phrase(?: is)?|助记词[是为]?)[:：]? ?")
 
 
 def value_of(text: str, label: Label) -> Span | None:
@@ -109,14 +97,14 @@ def value_after_account(text: str, label: Label) -> Span | None:
 
 def value_before(text: str, label: Label) -> Span | None:
     """As in "use … as the password"."""
-    reach = max(0, label.start - 128)
-    if not _ENDS_THE_PHRASE.re.match(text, label.end) or not _NAMES_IT.re.search(
-        text, max(0, label.start - 52), label.start
-    ):
+    if not _ENDS_THE_PHRASE.re.match(text, label.end):
         return None
-    value = _VALUE_FIRST.re.search(text, reach, label.start)
+    before = line_before(text, label.start, 128)
+    value = _VALUE_FIRST.re.search(before) if _NAMES_IT.re.search(before[-52:]) else None
+    if not value:
+        return None
     kind = Kind.PASSWORD if label.kind == Kind.PASSWORD else Kind.KEY
-    return values.secret_at(text, value.start(), kind, Setting.NEARBY) if value else None
+    return values.secret_at(text, label.start - len(before) + value.start(), kind, Setting.NEARBY)
 
 
 def _value_at(text: str, at: int, label: Label, setting: Setting) -> Span | None:
@@ -129,21 +117,7 @@ def _random_value_nearby(text: str, label: Label) -> Span | None:
     """As in "this API key stopped working: …". Hexadecimal does not count here, as it may be a commit or an id."""
     if label.kind < Kind.TOKEN or not (gap := _WITHIN_REACH.re.match(text, label.end)):
         return None
-    span = values.secret_at(text, gap.end(), Kind.KEY, Setting.NEARBY)
-    value = text[span[0] : span[1]] if span else ""
-    is_mixed_case = not value.islower() and not value.isupper()
-    return span if is_mixed_case and not shapes.is_hexadecimal(value[: shapes.JUDGED_LENGTH]) else None
-
-
-def find_phrases(text: Text) -> Iterator[Span]:
-    """Credentials that are announced by something other than a name before them."""
-    for pin in text.matches(_PIN, "pin"):
-        yield pin.span(1)
-    for pattern, keywords, setting in (
-        (_LOGIN, ("log", "登录", "账号"), Setting.NEARBY),
-        (_RECOVERY_CODE, ("recovery code", "backup code", "恢复码"), Setting.NEARBY),
-        (_SEED_PHRASE, (" phrase", "助记词"), Setting.CONFIG),
-    ):
-        yield from values.secrets_after(text.raw, text.matches(pattern, *keywords), Kind.PASSWORD, setting)
-    links = (_KEY_PAIR.re.match(text.raw, name.end()) for name in _KEY_PAIR_HINT.re.finditer(text.lower))
-    yield from values.secrets_after(text.raw, filter(None, links), Kind.TOKEN, Setting.CONFIG)
+    value = gap[1]
+    if value.islower() or value.isupper() or shapes.is_hexadecimal(value):
+        return None
+    return values.secret_at(text, gap.end(), Kind.KEY, Setting.NEARBY)

@@ -20,7 +20,8 @@ _CHUNK = Pattern(r"[A-Za-z0-9]{8}")
 _TOKEN_CHARACTERS = Pattern(r"[\w+/=.~%:|-]{16,}")
 _GENERATED = Pattern(r"(?=.*[a-z])(?=.*[A-Z])(?=.*[^\w./-])[!-~]{10,64}")
 _STRUCTURED = Pattern(
-    r"[&;,](?:[a-z_]{2,}|[A-Z][a-z]{2,}\w*|[A-Z_]{3,})=|</\w+>|\*{4}|\.{3}|^\$\{\w+\}$|^[\w.]+\([\w.,]*\)$"
+    r"[&;,](?:[a-z_]{2,}|[A-Z][a-z]{2,}\w*|[A-Z_]{3,})=|</\w+>|\*{4}|\.{3}"
+    r"|^\$\{\w+\}$|^[\w.]+\([\w.,]*\)$|^ENC[(\[]"
 )
 _HEX = Pattern(r"(?i)(?:0x)?[0-9a-f]{16,}")
 _UUID = Pattern(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -30,7 +31,7 @@ _REFERENCE = Pattern(
     r"|\$\{[A-Za-z_{]|\$\([A-Za-z<]|\{\{|<%|#\{|\{[A-Za-z_][A-Za-z_.]*+\d?(?:[}\[(]|![rs]\})|%\(\w+\)s|%s\W*%s"
     r"|^(?:\\?\$(?:env:)?(?:[A-Z_][A-Z0-9_]*|[A-Za-z_]+\d?|\d)(?:$|->|[\[/.:])|%\w+%$|%[a-z]$|[:@][a-z_]+$)"
     r"|^(?:<[A-Za-z][^>]*>?|\[[A-Za-z_ -]+\]?|\{\d*\}|\([a-z ]+\)?|__\w+__|![A-Za-z]+)$"
-    r"|^(?:ENC[\[(]|arn:|vault:|env:|file:|ssm:|secretsmanager:|\\\()"
+    r"|^(?:\?[a-z ]+\}?$|ENC[\[(]|arn:|vault:|env:|file:|ssm:|secretsmanager:|\\\()"
 )
 _LOCATION = Pattern(
     r"[a-z][a-z0-9+.-]{1,20}://.*"
@@ -47,13 +48,15 @@ _CODE = Pattern(
     rf"[&*!@(\[{{]{{0,2}}{_PATH}*+"
     r"""(?:!?\((?:$|[bfr]?["']|\)(?!\w)|[&*\[{$]?[\w.$>-]*+(?:$|[,(\[=]|\)(?:$|[.\[);,])))"""
     r"""|\[(?:$|["']|[\w.+:-]*+(?:$|[,\[]|\](?:$|[.\[(\]);,])))|<[A-Z&a-z][A-Za-z0-9]*+(?:$|[<,\[]|>+$))"""
-    r"""|[&*][A-Za-z_]+$|\[\]\w+$|[(\[{]{1,2}["']|[(\[{]{1,2}[a-z_]+\d?(?:$|[,:]|[\])]$)"""
+    r"""|[&*][A-Za-z_]+$|\[\]\w+(?:$|[({])|[(\[{]{1,2}["']|[(\[{]{1,2}[a-z_]+\d?(?:$|[,:]|[\])]$)"""
 )
 _MINIFIED = Pattern(r"\)=>|\)\{|\}\)|\}\}|\};|^![01]\b|^[A-Za-z_]+(?:\)[.;,:{]|,[a-z]\.|[!=]=[^=])|^/\^|^\*\(")
 _IDENTIFIER = Pattern(r"[A-Za-z_][A-Za-z_-]*")
 _CONSTANT = Pattern(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)*_[A-Z]+\d?")
 _WORD = Pattern(r"[A-Z]?[a-z]+|[A-Z]+")
-_INFLECTED = Pattern(r".{2,}(?:ed|ing|ly|[ai]ble|ive|ous|less|ful|tion|ment|ness|ity)|.*(?:n't|'s)")
+_INFLECTED = Pattern(
+    r".*[aeiouy].*(?:ed|ing|[ai]ble|ive|ous|less|ful|tion|ment|ness|ity|(?:[ensbtdl]|ar|ri)ly)|.*(?:n't|'s)"
+)
 _TECHNICAL = Pattern(
     r"(?i)(?:(?:sha|md|sm|aes|rsa|des|hs|rs|es|ed|utf|base|argon|pbkdf|oauth|pkcs|tls|wpa|u?int|u|i|x|rfc|iso|cp|latin"
     r"|scram-sha|hmac-sha|ipv|python|v)-?\d{1,5}(?:id|mb4)?(?:[-_.][a-z0-9]{1,8}){0,2}"
@@ -132,13 +135,13 @@ def is_location(value: str) -> bool:
     return bool(_LOCATION.re.fullmatch(value))
 
 
-def is_code(value: str) -> bool:
+def is_code(value: str, *, among_code: bool = True) -> bool:
     """A call, a subscript, a generic type or an attribute. john.doe1984 is more likely a password than an attribute."""
     if not _ATTRIBUTE.re.fullmatch(value):
         return bool(_CODE.re.match(value))
     parts = words(value)
     is_familiar = not vocabulary.CREDENTIAL_WORDS.isdisjoint(parts) or not vocabulary.CODE_WORDS.isdisjoint(parts[:1])
-    return is_familiar or not any(map(str.isdigit, value))
+    return is_familiar or (among_code and not any(map(str.isdigit, value)))
 
 
 def is_minified_code(value: str) -> bool:
@@ -165,8 +168,13 @@ def is_ordinary_word(value: str) -> bool:
         or word in vocabulary.FUNCTION_WORDS
         or word in vocabulary.CODE_WORDS
         or word in vocabulary.CREDENTIAL_WORDS
-        or (is_word(value.rstrip("!?").replace("'", "").replace("-", "")) and bool(_INFLECTED.re.fullmatch(word)))
+        or is_inflected(value.rstrip("!?"))
     )
+
+
+def is_inflected(value: str) -> bool:
+    """Ends like an English participle, adjective or adverb."""
+    return is_word(value.replace("'", "").replace("-", "")) and bool(_INFLECTED.re.fullmatch(value.lower()))
 
 
 def has_chinese(value: str) -> bool:

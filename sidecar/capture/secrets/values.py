@@ -43,6 +43,7 @@ _UNMISTAKABLE = Pattern(r"(?=[\w@$!+/*%^&~])(?![\w-]+(?:=[^=]|:`))(?:.*\d|.*[@#$
 _TOKEN_CHARACTERS = Pattern(r"[\w+/][\w+/=.~%:|!@#$^&*-]*")
 _SYMBOL_INSIDE = Pattern(r"[A-Za-z][!@#$^&*][A-Za-z0-9]")
 _SHORTEST = {Kind.KEY: 16, Kind.TOKEN: 8, Kind.SECRET: 6, Kind.PASSWORD: 3}
+_DERIVED = frozenset(("hash", "hashed", "str", "field"))
 _BRACKETS = {")": "(", "]": "[", "}": "{", ">": "<"}
 
 
@@ -103,7 +104,11 @@ def is_literal_secret(value: str, kind: Kind, name: str = "") -> bool:
 def _is_quoted_secret(value: str, kind: Kind, setting: Setting, name: str, is_markup: bool) -> bool:
     if kind >= Kind.SECRET and shapes.is_generated_password(value):
         return True
-    if _is_quoted_text(value) or (" " in value and (kind < Kind.SECRET or is_markup or setting == Setting.NEARBY)):
+    has_spaces = " " in value
+    if has_spaces and (kind < Kind.SECRET or is_markup or setting == Setting.NEARBY):
+        return False
+    is_passphrase = has_spaces and setting == Setting.LITERAL and value.islower() and value[0].isalpha()
+    if _is_quoted_text(value) and not is_passphrase:
         return False
     if is_markup or setting in (Setting.SENTENCE, Setting.NEARBY):
         if shapes.is_code(value) or shapes.is_ordinary_word(value) or (_is_name(value) and "-" not in value):
@@ -132,7 +137,7 @@ def _is_bare_secret(value: str, kind: Kind, setting: Setting, name: str, after: 
     if setting != Setting.LITERAL and shapes.is_minified_code(value):
         return False
     is_random = shapes.is_random(value)
-    if shapes.is_code(value):
+    if shapes.is_code(value, among_code=setting != Setting.LITERAL):
         return is_random and len(value) >= 32
     if setting == Setting.LITERAL or is_random:
         return True
@@ -167,8 +172,10 @@ def _passphrase_at(text: str, at: int) -> Span | None:
     if not phrase:
         return None
     words = phrase[0].split()
-    ordinary = sum(map(shapes.is_ordinary_word, words))
-    return phrase.span() if ordinary * 4 <= len(words) and (len(words) >= 12 or not _is_sentence(phrase[0])) else None
+    if shapes.is_inflected(words[0]) or 4 * sum(map(shapes.is_ordinary_word, words)) > len(words):
+        return None
+    # A wallet's word list has a few function words in it.
+    return phrase.span() if len(words) >= 12 or not _is_sentence(phrase[0]) else None
 
 
 def _trimmed(value: str) -> str:
@@ -196,9 +203,8 @@ def _is_name(value: str) -> bool:
     if not shapes.is_identifier(stem):
         return False
     words = shapes.words(stem)
-    return any(
-        word in vocabulary.CREDENTIAL_WORDS or word in ("hash", "hashed", "str", "field") for word in words
-    ) and (len(words) > 1 or stem == value)
+    is_named_after = not vocabulary.CREDENTIAL_WORDS.isdisjoint(words) or not _DERIVED.isdisjoint(words)
+    return is_named_after and (len(words) > 1 or stem == value)
 
 
 def _is_numbered_name(value: str) -> bool:

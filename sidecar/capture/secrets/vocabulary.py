@@ -21,7 +21,8 @@ FUNCTION_WORDS = word_set("""
     a an the is are was were be been being am do does did has have had can could may might must shall should will would
     not no never of for to in on at by from with without as into via per than then and or but if when while because so
     that this these those it its you your we our they their he she his her what which who how why where there any each
-    every all some only also too very just still see use using please enter
+    every all some only also too very just still see use using please enter against after before during between
+    through once upon about like unless until within across
 """)
 
 # Literals, types and keywords of common languages.
@@ -31,7 +32,7 @@ CODE_WORDS = word_set("""
     securestring charsequence unknown never void self this new await async yield lambda function func fn def return
     const let var not if else type value val values data input args arg kwargs params config options opts result
     response request req res user username name env environ item items node other raw plain plaintext hash hashed
-    exports encoded default read write include omit inherit foo bar baz abc xyz n/a na ok
+    exports settings cfg conf process os encoded default read write include omit inherit foo bar baz abc xyz n/a na ok
 """)
 
 # What people say about a credential. Regular endings (-ed, -ing, -ly…) are matched by pattern instead.
