@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from sidecar import __version__
-from sidecar.cli import install, memories, process, queue, transfer
+from sidecar.cli import install, memories, process, queue, transfer, ui
 
 app = typer.Typer(
     help="Memory across sessions for DeepSeek Harness (dsh).",
@@ -27,6 +27,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "edit": memories.edit,
     "forget": memories.forget,
     "move": memories.move,
+    "ui": ui.ui,
     "export": transfer.export,
     "import": transfer.import_memories,
     "logs": process.logs,

@@ -27,6 +27,7 @@ from sidecar.daemon.store import Store
 from sidecar.errors import SidecarError
 from sidecar.home import Home, write_private
 from sidecar.log import log, start_logging
+from sidecar.web.routes import add_routes as add_page_routes
 
 DRAIN_SECONDS = 10
 
@@ -55,7 +56,9 @@ async def _live(home: Home, on_ready: Callable[[], None], config: dict[str, Any]
         core = Core(home, store)
         _stop_on_signals(core)
         app = new_application(core)
-        manage.add_routes(Api(core, app))
+        api = Api(core, app)
+        manage.add_routes(api)
+        add_page_routes(api, app, core)
         runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=1)
         await runner.setup()
         recovering = asyncio.create_task(core.recovery.run())

@@ -1,0 +1,1 @@
+"""The page that `dsh-memory ui` opens."""

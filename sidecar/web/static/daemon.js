@@ -1,0 +1,89 @@
+// The way to the daemon. The bearer is in sessionStorage, not a cookie: a cookie goes to every port of the host.
+
+import { notice } from './dom.js'
+import { t } from './language.js'
+
+/** @typedef {'linkUsed' | 'visitOver' | 'daemonGone'} Ending */
+
+const NOT_ADMITTED = 4401
+
+class Refusal extends Error {
+  /** @param {number} status @param {string} message */
+  constructor(status, message) {
+    super(message)
+    this.status = status
+  }
+}
+
+/** @param {string} path @param {string | null} bearer @param {object} body @param {AbortSignal} [signal] */
+async function post(path, bearer, body, signal) {
+  const headers = { Authorization: `Bearer ${bearer}` }
+  const response = await fetch(path, { method: 'POST', headers, body: JSON.stringify(body), signal })
+  const reply = await response.json()
+  signal?.throwIfAborted()
+  if (!response.ok) throw new Refusal(response.status, reply.error)
+  return reply
+}
+
+/**
+ * @template {keyof Replies} Operation
+ * @param {Operation} operation @param {object} body @param {AbortSignal} [signal]
+ * @returns {Promise<Replies[Operation]>}
+ */
+export async function ask(operation, body = {}, signal = undefined) {
+  const bearer = sessionStorage.getItem('bearer')
+  // Once the visit is over, the port may be another program's.
+  if (!bearer) throw new Refusal(401, t.visitOver)
+  return post(`/ui/api/${operation}`, bearer, body, signal)
+}
+
+/** What a backend cannot do is no failure. @param {unknown} error */
+export function explain(error) {
+  if (error instanceof Refusal) return notice(error.message, error.status === 501 ? 'plain' : 'failure')
+  return notice(t.noAnswer, 'failure')
+}
+
+/** Each call aborts the request before it, so that a slow answer never overwrites a newer one. */
+export function newestOnly() {
+  let controller = new AbortController()
+  return () => {
+    controller.abort()
+    controller = new AbortController()
+    return controller.signal
+  }
+}
+
+/** Trades the link's code for a bearer, and stays for as long as it can.
+ * @param {() => void} onAdmitted @returns {Promise<Ending>} */
+export async function visit(onAdmitted) {
+  const code = location.hash.slice(1)
+  history.replaceState(null, '', location.pathname)
+  if (/^\w+$/.test(code)) {
+    try {
+      sessionStorage.setItem('bearer', (await post('/ui/enter', code, {})).bearer)
+    } catch (error) {
+      if (!(error instanceof Refusal && error.status === 401)) return 'daemonGone'
+    }
+  }
+  let stay = await stayConnected(onAdmitted)
+  // A browser drops its sockets when the machine sleeps.
+  while (stay.admitted) stay = await stayConnected(() => {})
+  if (stay.code !== NOT_ADMITTED) return 'daemonGone'
+  return code ? 'linkUsed' : 'visitOver'
+}
+
+export function leave() {
+  sessionStorage.removeItem('bearer')
+}
+
+/** @param {() => void} onAdmitted @returns {Promise<{admitted: boolean, code: number}>} */
+function stayConnected(onAdmitted) {
+  const socket = new WebSocket(`ws://${location.host}/ui/stay`)
+  let admitted = false
+  socket.addEventListener('open', () => socket.send(sessionStorage.getItem('bearer') ?? ''))
+  socket.addEventListener('message', () => {
+    admitted = true
+    onAdmitted()
+  })
+  return new Promise((resolve) => socket.addEventListener('close', ({ code }) => resolve({ admitted, code })))
+}

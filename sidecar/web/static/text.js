@@ -1,0 +1,76 @@
+// Stored text on the page: collapsed when it is long, with what was searched for marked.
+
+import { button, element, fill } from './dom.js'
+import { t } from './language.js'
+
+const SHORT_CHARS = 420
+const SHORT_LINES = 6
+const LEAD_CHARS = 100
+const MOST_MARKS = 200
+
+/** Why a search found a text: the words typed, and the passage that the backend picked.
+ * @typedef {{words: RegExp | null, passage: string}} Match */
+
+/** Chinese has no spaces, so the browser finds its words. @param {string} query */
+export function wordsOf(query) {
+  const words = [...new Intl.Segmenter('zh', { granularity: 'word' }).segment(query.slice(0, 200))]
+    .filter(({ isWordLike }) => isWordLike)
+    .map(({ segment }) => segment.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'))
+    .sort((one, other) => other.length - one.length)
+    .map((word) => (/^\w/.test(word) ? `(?<![a-z])${word}` : word))
+  return words.length ? new RegExp(`(${words.join('|')})`, 'iu') : null
+}
+
+/** @param {string} text @param {Match} [match] */
+export function storedText(text, match) {
+  const body = element('div', { class: 'text', dir: 'auto' })
+  const short = excerpt(text, match)
+  fill(body, ...marked(short, match))
+  if (short === text) return body
+  const toggle = button(t.showAll(text.length), flip, { class: 'link', 'aria-expanded': 'false' })
+  function flip() {
+    const open = toggle.ariaExpanded === 'false'
+    fill(body, ...marked(open ? text : short, match))
+    toggle.ariaExpanded = String(open)
+    toggle.textContent = open ? t.showLess : t.showAll(text.length)
+    if (!open) toggle.scrollIntoView({ block: 'nearest' })
+  }
+  return element('div', {}, body, toggle)
+}
+
+/** The text's start, or the part around the match if that comes later. @param {string} text @param {Match} [match] */
+export function excerpt(text, match) {
+  const found = match ? position(text, match) : 0
+  const start = found < clip(text).length * 0.8 || clip(text) === text ? 0 : leadUpTo(text, found)
+  const part = clip(text.slice(start))
+  if (part === text) return text
+  return `${start ? '… ' : ''}${part.trim()}${start + part.length < text.length ? ' …' : ''}`.toWellFormed()
+}
+
+/** @param {string} text */
+function clip(text) {
+  return text.slice(0, SHORT_CHARS).split('\n', SHORT_LINES).join('\n')
+}
+
+/** @param {string} text @param {Match} match */
+function position(text, { words, passage }) {
+  const from = Math.max(text.indexOf(passage.slice(0, 40)), 0)
+  const after = words ? text.slice(from).search(words) : -1
+  return after < 0 ? from : from + after
+}
+
+/** A little before the match, on its line, and at the start of a word if there is one.
+ * @param {string} text @param {number} found */
+function leadUpTo(text, found) {
+  const line = text.lastIndexOf('\n', found) + 1
+  if (line >= found - LEAD_CHARS) return line
+  return found - LEAD_CHARS + text.slice(found - LEAD_CHARS, found).indexOf(' ') + 1
+}
+
+/** @param {string} text @param {Match} [match] */
+function marked(text, match) {
+  if (!match?.words) return [text]
+  const parts = text.split(match.words, 2 * MOST_MARKS)
+  const rest = text.slice(parts.join('').length)
+  return [...parts.map((part, index) => (index % 2 ? element('mark', {}, part) : part)), rest]
+}
