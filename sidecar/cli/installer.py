@@ -59,10 +59,9 @@ class Installer:
 
     def _place_row(self, profile: str | None) -> Settings:
         draft = self._draft
+        draft.enable(profile)
         leftover = {} if draft.row(profile).applied else draft.adopt_leftover(profile)
         draft.insert(profile)
-        if not draft.own_config(profile):
-            draft.enable(profile)
         before = draft.row(profile).written_config() or leftover
         carried = self._carried_settings(profile, offer=not before)
         config = apply_overrides((before if carried is None else carried) | {"command": COMMAND}, self._assignments)
@@ -79,6 +78,8 @@ class Installer:
             )
         if dropped := before.keys() - config.keys():
             self._notes.append(f"Removed settings: {', '.join(sorted(dropped))}.")
+        if "databasePath" in dropped:
+            self._notes.append(f"The memories in {before['databasePath']} stay there, unused.")
         return settings
 
     def _carried_settings(self, profile: str | None, offer: bool) -> Config | None:

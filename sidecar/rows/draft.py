@@ -5,11 +5,14 @@ from typing import Any
 
 from sidecar.home import Home
 from sidecar.rows import edit, places
-from sidecar.rows.layers import Layers, Row
+from sidecar.rows.layers import Layers
 from sidecar.rows.patch import Entry, Patch, PatchError
 from sidecar.rows.places import PACKAGE, ROW_ID
 from sidecar.rows.shim import ENTRY
 from sidecar.rows.values import Config
+
+# With `name`, it reaches only the package's row, and differs from a switch that the user wrote.
+_PACKAGE_OFF = {"id": ROW_ID, "name": PACKAGE, "disabled": True}
 
 
 class Draft(Layers):
@@ -88,12 +91,13 @@ class Draft(Layers):
 
     def enable(self, profile: str | None) -> None:
         """Undo what `remove_everywhere` did to a bundle's row."""
-        source = self.row(profile).source("disabled")
-        if source and source.fields == {"id": ROW_ID, "disabled": True} and not self.is_bundled(source):
-            self._remove(source)
+        for name in [profile] if profile else self.profiles():
+            path = self._file_of(name)
+            while entry := next((entry for entry in self.patch(path).entries() if entry.fields == _PACKAGE_OFF), None):
+                self._remove(entry)
 
-    def remove_everywhere(self) -> dict[str, Row]:
-        """Remove every entry for our row or our shim. Returns the rows that bundles insert, which it disables."""
+    def remove_everywhere(self) -> list[str]:
+        """Remove each entry for our row or shim. Where a bundle inserts it, disable it; returns those profiles."""
         for path in self.user_files():
             if self._mentions_us(path):
                 while entry := next(filter(self._is_ours, self.patch(path).entries()), None):
@@ -101,9 +105,9 @@ class Draft(Layers):
         bundled = [
             name for name in self.profiles() if any(map(self._mentions_us, places.bundle_patches(self.home, name)))
         ]
-        remaining = {name: row for name in bundled if (row := self.row(name)).applied}
+        remaining = [name for name in bundled if self.row(name).applied]
         for name in remaining:
-            self._append(self._file_of(name), {"id": ROW_ID, "disabled": True})
+            self._append(self._file_of(name), _PACKAGE_OFF)
         return remaining
 
     def _mentions_us(self, path: Path) -> bool:

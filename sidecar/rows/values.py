@@ -10,6 +10,8 @@ from sidecar.errors import SettingsError
 Config = dict[str, Any]
 
 _VARIABLE = re.compile(r"\s*process\.env\.([A-Za-z_]\w*)\s*", re.ASCII)
+_OF_ONE_ENGINE = ("bridgeCommand", "databasePath", "embeddingModel")
+_REMOVE = object()
 
 
 @dataclass(frozen=True)
@@ -44,19 +46,18 @@ def holds_js(value: Any) -> bool:
 def apply_overrides(config: Mapping[str, object], assignments: list[str]) -> dict[str, object]:
     """A copy of `config` with each `KEY=VALUE` applied. VALUE is YAML, KEY may be dotted, and `KEY=` removes the key.
 
-    A change of `mode` first drops the settings that the two modes do not share.
+    A change of `mode` or `engine` first drops the settings that belong to the former one.
     """
     changes = [_parse_assignment(assignment) for assignment in assignments]
     result: Config = dict(config)
     for keys, value in changes:
         if keys == ["mode"]:
             result = _shared_settings(result, "managed" if value is _REMOVE else value)
+        elif keys == ["engine"] and value not in (_REMOVE, result.get("engine", "goodmemory")):
+            result = {key: item for key, item in result.items() if key not in _OF_ONE_ENGINE}
     for keys, value in changes:
         result = _assigned(result, keys, value)
     return result
-
-
-_REMOVE = object()
 
 
 def _parse_assignment(assignment: str) -> tuple[list[str], Any]:

@@ -37,6 +37,13 @@ def test_a_change_of_mode_keeps_only_what_both_modes_mean_alike():
     assert apply_overrides(external, ["mode=external"]) == external
 
 
+def test_one_engine_never_inherits_the_others_file_or_bridge():
+    goodmemory = {"databasePath": "/a.sqlite", "bridgeCommand": "bridge", "debug": True}
+
+    assert apply_overrides(goodmemory, ["engine=builtin"]) == {"engine": "builtin", "debug": True}
+    assert apply_overrides(goodmemory, ["engine=goodmemory"]) == goodmemory | {"engine": "goodmemory"}
+
+
 @pytest.mark.parametrize(
     "assignment", ["hunter2", "=hunter2", "a..b=hunter2", "apiKey='hunter2", "apiKey=hunter2 #3", "debug.x=hunter2"]
 )
