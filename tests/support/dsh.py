@@ -97,6 +97,10 @@ class RunningDsh(Controlled):
         self.call("open", session=session.id, cwd=str(cwd or self.cwd), resume=resume)
         return session
 
+    def stray_output(self) -> list[str]:
+        """The lines on stdout that would break the SDK's protocol."""
+        return [line for line in self.child.stdout.split("\n") if line and not line.startswith('{"jsonrpc"')]
+
 
 class Session:
     def __init__(self, dsh: RunningDsh, session_id: str) -> None:

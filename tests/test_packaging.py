@@ -1,0 +1,62 @@
+"""Installed outside the checkout, with only its declared dependencies, it does the same job."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import pytest
+
+from sidecar import __version__
+from tests.dsh.scene import FACT, QUESTION, recalled
+from tests.support.dsh import Dsh
+from tests.support.home import CHECKOUT, SHIM, ThrowawayHome
+from tests.support.model import ScriptedModel
+
+
+def uv(*arguments: str | Path) -> None:
+    subprocess.run([sys.executable, "-m", "uv", "--quiet", *arguments], check=True)
+
+
+def wheel(folder: Path) -> str:
+    """Built by way of the source distribution, which must therefore be whole too."""
+    uv("build", "--out-dir", folder, CHECKOUT)
+    [built] = folder.glob("*.whl")
+    return str(built)
+
+
+def git_url(folder: Path) -> str:
+    """A new repository with the files of the work tree, so that changes are tested before they are committed."""
+    git = ["git", f"--git-dir={folder}", "-c", "user.name=T", "-c", "user.email=t@example.com"]
+    subprocess.run([*git, "init", "--quiet", "--bare"], check=True)
+    for arguments in (["add", "."], ["commit", "--quiet", "--no-gpg-sign", "--no-verify", "--message=Snapshot"]):
+        subprocess.run([*git, "--work-tree=.", *arguments], cwd=CHECKOUT, check=True)
+    return f"git+{folder.as_uri()}"
+
+
+@pytest.mark.timeout(400)
+@pytest.mark.parametrize("source", [wheel, git_url])
+def test_an_installed_copy_gives_dsh_a_memory(
+    tmp_path: Path, model: ScriptedModel, source: Callable[[Path], str]
+) -> None:
+    venv = tmp_path / "venv"
+    uv("venv", "--python", sys.executable, venv)
+    pins = CHECKOUT / "requirements" / "demo.txt"
+    uv("pip", "install", "--python", venv, "--constraints", pins, source(tmp_path / "source"))
+
+    with ThrowawayHome(tmp_path / "machine", program=venv / "bin" / "dsh-memory") as home:
+        home.install()
+        dsh = Dsh(home, model)
+        dsh.headless(FACT)
+        home.run("stop")
+        dsh.headless(QUESTION)
+
+        assert FACT in recalled(model)
+        assert all(Path(process.cmdline()[0]).is_relative_to(venv) for process in home.processes())
+        assert str(CHECKOUT) not in home.patch_file.read_text()
+
+
+def test_the_shim_has_the_version_of_the_package() -> None:
+    """The shim compares its own with the daemon's, to have an older one replaced."""
+    assert json.loads(SHIM.with_name("package.json").read_text())["version"] == __version__
