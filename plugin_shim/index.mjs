@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto'
 import { appendFileSync, mkdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { Journals, isHuman, slim } from './journal.mjs'
-import { Link } from './link.mjs'
+import { Link, isLost } from './link.mjs'
 import { Unacknowledged, within } from './turns.mjs'
 
 /** @import { Event, Message, Session } from './journal.mjs' */
@@ -79,12 +79,14 @@ async function recall(link, turns, request, signal) {
   const deadline = performance.now() + budget
   const id = randomUUID()
   const ask = async () => {
-    await within(budget / 2, turns.settled())
+    await within((deadline - performance.now()) / 2, turns.settled())
     await link.connect()
     const timeoutMs = Math.ceil(deadline - performance.now())
-    return timeoutMs > 0 ? link.call('recall', { ...request, id, timeoutMs }, timeoutMs + 1000) : undefined
+    return timeoutMs > 0 ? link.call('recall', { ...request, id, timeoutMs }, timeoutMs) : undefined
   }
-  const reply = await within(budget, ask(), signal)
+  // A daemon that goes away in mid-recall has a successor, which may answer in time.
+  const again = (/** @type {unknown} */ error) => (isLost(error) ? ask() : Promise.reject(error))
+  const reply = await within(budget, ask().catch(again), signal)
   if (!reply) throw new Error('no answer within recallTimeoutMs, so the turn went on without memory; run `dsh-memory doctor`')
   if (typeof reply.text !== 'string') return
   // Each log format refuses the other's shape, and some refuse any further key.

@@ -10,6 +10,15 @@ import { dirname, join } from 'node:path'
 const readJson = (/** @type {string | URL} */ file) => JSON.parse(readFileSync(file, 'utf8'))
 const { version } = readJson(new URL('package.json', import.meta.url))
 const isOlder = (/** @type {string} */ other) => other.localeCompare(version, 'en', { numeric: true }) < 0
+// Our own, since the default one may obey proxy variables.
+const newAgent = () => new http.Agent({ keepAlive: true })
+const silence = () => Object.assign(new Error('the daemon does not answer; run `dsh-memory doctor`'), { status: 503 })
+
+/** Whether an error means only that this daemon is gone, or no longer knows us. @param {any} error */
+export const isLost = (error) => [401, 409, 503].includes(error.status)
+
+const HELLO_MS = 3000
+const REPLY_MS = 60_000
 
 export class Link {
   // The token exists only here. The daemon admits it by its hash, in a folder that the model's tools cannot write.
@@ -18,10 +27,11 @@ export class Link {
   closed = false
   /** @type {Attachment | undefined} */
   attachment
-  /** @type {Promise<URL> | undefined} */
+  /** @type {Promise<string> | undefined} */
   #connection
-  // Our own agent, since the default one may obey proxy variables.
-  #agent = new http.Agent({ keepAlive: true })
+  /** @type {Promise<string> | undefined} */
+  #search
+  #agent = newAgent()
   #folder
   #config
   #variable
@@ -38,25 +48,21 @@ export class Link {
     this.#tell = tell
   }
 
+  /** The port of a daemon that we are attached to. */
   connect() {
-    const drop = () => {
-      if (this.#connection === connection) this.#connection = undefined
-    }
-    /** @type {Promise<URL>} */
-    const connection = (this.#connection ??= this.#open(drop, 3))
-    connection.catch(drop)
-    return connection
+    if (this.#connection) return this.#connection
+    const connection = this.#open(() => this.#drop(connection), 3)
+    connection.catch(() => this.#drop(connection))
+    return (this.#connection = connection)
   }
 
   /** @param {string} route @param {object} body @returns {Promise<any>} */
-  async call(route, body, timeout = 30_000) {
-    const url = await this.connect()
+  async call(route, body, timeout = 0) {
+    const connection = this.connect()
     try {
-      return await this.#post(url, route, body, timeout)
+      return await this.#post(await connection, route, body, timeout + REPLY_MS)
     } catch (error) {
-      // Whoever answers at that port next must prove itself again.
-      const { status } = /** @type {any} */ (error)
-      if (status === 401 || status === 409 || (!status && route !== 'recall')) this.#connection = undefined
+      if (isLost(error)) this.#drop(connection)
       throw error
     }
   }
@@ -75,8 +81,42 @@ export class Link {
     return join(this.#folder, 'clients', `${this.id}.${ending}`)
   }
 
-  /** @param {() => void} gone @param {number} tries @returns {Promise<URL>} */
+  /** Whoever answers at that port next must prove itself again. @param {Promise<string>} connection */
+  #drop(connection) {
+    if (this.#connection !== connection) return
+    this.#connection = undefined
+    this.#agent.destroy()
+    this.#agent = newAgent()
+  }
+
+  /** @param {() => void} gone @param {number} tries @returns {Promise<string>} */
   async #open(gone, tries) {
+    try {
+      const port = await this.#find()
+      const { names } = await this.#post(port, 'variables', { config: this.#config }, REPLY_MS)
+      // A backend's health decides the first activation only; later, turns are queued whatever its state.
+      const request = { config: this.#config, variables: this.#values(names), check: !this.attachment }
+      this.attachment = await this.#post(port, 'attach', request, 0, gone)
+      return port
+    } catch (error) {
+      if (tries > 1 && isLost(error)) return this.#open(gone, tries - 1)
+      throw error
+    }
+  }
+
+  /** The port of a daemon that has proved itself, started if need be. One search at a time, as there is one proof. */
+  #find() {
+    const search = async () => {
+      this.#introduce()
+      const daemon = await this.#greet().catch(() => undefined)
+      if (daemon && (this.attachment || !isOlder(daemon.version))) return daemon.port
+      await this.#start()
+      return (await this.#greet().catch(() => Promise.reject(silence()))).port
+    }
+    return (this.#search ??= search().finally(() => (this.#search = undefined)))
+  }
+
+  #introduce() {
     if (this.closed) throw new Error('the plugin was unloaded')
     try {
       mkdirSync(dirname(this.#file('json')), { recursive: true, mode: 0o700 })
@@ -84,32 +124,22 @@ export class Link {
     } catch (error) {
       throw new Error(`cannot write in ${this.#folder} (${/** @type {any} */ (error).code}); free some space or make it writable`)
     }
-    let daemon = await this.#greet().catch(() => undefined)
-    if (!daemon || (!this.attachment && isOlder(daemon.version))) {
-      await this.#start()
-      daemon = undefined
-    }
-    try {
-      const { url } = daemon ?? (await this.#greet())
-      const { names } = await this.#post(url, 'variables', { config: this.#config }, 30_000)
-      // A backend's health decides the first activation only; later, turns are queued whatever its state.
-      const request = { config: this.#config, variables: this.#values(names), check: !this.attachment }
-      this.attachment = await this.#post(url, 'attach', request, 0, gone)
-      return url
-    } catch (error) {
-      if (tries <= 1 || /** @type {any} */ (error).status === 422) throw error
-      return this.#open(gone, tries - 1)
-    }
   }
 
   /** Only a process that can write in our folder can answer; the port in the answer rules out a relay. */
   async #greet() {
-    const state = readJson(join(this.#folder, 'daemon.json'))
-    const url = new URL(state.url)
+    if (this.closed) throw silence()
+    const { url, version } = readJson(join(this.#folder, 'daemon.json'))
+    const { port } = new URL(url)
     const challenge = randomBytes(16).toString('hex')
-    await this.#post(url, 'hello', { client: this.id, challenge }, 3000)
-    if (readFileSync(this.#file('proof'), 'utf8') !== `${url.port} ${challenge}`) throw new Error('the daemon did not prove itself')
-    return { url, version: state.version }
+    // It may be a stranger's reply, so none of it is read.
+    await new Promise((resolve, reject) => {
+      const request = this.#request(port, 'hello', { signal: AbortSignal.timeout(HELLO_MS) }).on('error', reject)
+      request.on('response', (response) => response.on('error', reject).on('end', resolve).resume()).on('close', () => resolve(0))
+      request.end(JSON.stringify({ client: this.id, challenge }))
+    })
+    if (readFileSync(this.#file('proof'), 'utf8') !== `${port} ${challenge}`) throw silence()
+    return { port, version }
   }
 
   /** Resolves once some daemon is ready: the command itself settles races and replaces an older or frozen one. */
@@ -120,6 +150,7 @@ export class Link {
     return new Promise((resolve, reject) => {
       const fail = (/** @type {string} */ cause) =>
         reject(new Error(`the setting \`command\` (${program}) did not start the daemon: ${cause}; run \`dsh-memory install\``))
+      if (this.closed) throw new Error('the plugin was unloaded')
       if (typeof program !== 'string' || !program) return fail('it must name a program')
       const child = spawn(program, [...args, 'daemon'], { cwd: this.#folder, env, detached: true, windowsHide: true })
       const timer = setTimeout(() => fail('no sign of it in 60 s'), 60_000).unref()
@@ -144,36 +175,46 @@ export class Link {
     return Object.fromEntries(names.map((key) => [key, this.#variable(key)]).filter(([, value]) => value !== undefined))
   }
 
+  /** @param {string} port @param {string} route @param {http.RequestOptions} more */
+  #request(port, route, more) {
+    return http.request({ method: 'POST', host: '127.0.0.1', port, path: `/v1/${route}`, agent: this.#agent, ...more })
+  }
+
   /**
    * A reply is one line of JSON. That to `attach` then stays open, so each side knows at once when the other is gone.
-   * @param {URL} url @param {string} route @param {object} body @param {number} timeout @param {() => void} [gone]
+   * @param {string} port @param {string} route @param {object} body @param {number} timeout @param {() => void} [gone]
    * @returns {Promise<any>}
    */
-  #post(url, route, body, timeout, gone) {
+  #post(port, route, body, timeout, gone) {
+    // A daemon that is only slow passes the search. A frozen one is replaced by it, which ends this request.
+    const doubt = setInterval(() => this.#find().catch(() => undefined), HELLO_MS).unref()
     return new Promise((resolve, reject) => {
       if (this.closed) throw new Error('the plugin was unloaded')
-      const lost = () => reject(new Error('the daemon does not answer; run `dsh-memory doctor`'))
-      const headers = route === 'hello' ? {} : { authorization: `Bearer ${this.#token}` }
-      const options = { method: 'POST', host: '127.0.0.1', port: url.port, path: `/v1/${route}`, agent: this.#agent, headers }
-      const request = http.request(options, (response) => {
+      const lost = () => reject(silence())
+      const request = this.#request(port, route, { headers: { authorization: `Bearer ${this.#token}` } })
+      request.on('response', (response) => {
         let text = ''
-        response.setEncoding('utf8').on('error', lost).on('close', lost)
-        response.on('data', (chunk) => {
-          text += chunk
-          if (!text.endsWith('\n')) return
+        const answer = () => {
           try {
             const reply = JSON.parse(text)
             if (response.statusCode !== 200) return reject(Object.assign(new Error(reply.error), { status: response.statusCode }))
             for (const notice of reply.notices ?? []) this.#tell(notice)
-            if (gone) response.socket.setTimeout(0).unref().once('close', gone)
+            if (gone) response.socket.unref().once('end', gone).once('close', gone)
             resolve(reply)
           } catch {
             lost()
           }
+        }
+        response.setEncoding('utf8').on('error', lost).on('close', lost)
+        response.on('data', (chunk) => {
+          text += chunk
+          if (gone && chunk.endsWith('\n')) answer()
         })
+        // Only by then is the socket free for the next request, which spares it a connection that nobody has proved.
+        if (!gone) response.on('end', answer)
       })
       request.setTimeout(Math.min(timeout, 2 ** 31 - 1), () => request.destroy()).on('error', lost)
       request.end(JSON.stringify(body))
-    })
+    }).finally(() => clearInterval(doubt))
   }
 }

@@ -2,13 +2,14 @@
 import { randomUUID } from 'node:crypto'
 import { rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { setTimeout as sleep } from 'node:timers/promises'
 
 /** @import { Turn } from './journal.mjs' */
 /** @import { Link } from './link.mjs' */
 
 /** Statuses that sending the same turn again would not change. Its marker stays, so the daemon reads dsh's log. */
 const FINAL = [400, 413, 500]
+/** A try may start a daemon, which costs a second of CPU time even when it fails. */
+const LONGEST_PAUSE_MS = 30_000
 
 /**
  * The promise's value, or undefined once the time is up or the signal fires.
@@ -19,6 +20,7 @@ export function within(ms, promise, signal) {
     const giveUp = () => resolve(undefined)
     const timer = setTimeout(giveUp, ms)
     signal?.addEventListener('abort', giveUp)
+    if (signal?.aborted) giveUp()
     promise.then(resolve, reject).finally(() => {
       clearTimeout(timer)
       signal?.removeEventListener('abort', giveUp)
@@ -28,6 +30,7 @@ export function within(ms, promise, signal) {
 
 export class Unacknowledged {
   #last = Promise.resolve()
+  #hurry = () => {}
   #link
   #folder
   #tell
@@ -39,8 +42,9 @@ export class Unacknowledged {
     this.#tell = tell
   }
 
-  /** Resolves when every turn added so far is acknowledged. */
+  /** Resolves when every turn added so far is acknowledged. Since somebody waits, a pause between tries ends now. */
   settled() {
+    this.#hurry()
     return this.#last
   }
 
@@ -68,12 +72,16 @@ export class Unacknowledged {
   async #send(marker, turn) {
     for (let failures = 0; !this.#link.closed; failures++) {
       try {
-        await this.#link.call('turn', turn)
+        await this.#link.connect()
+        if (this.#link.attachment?.writeback) await this.#link.call('turn', turn)
         return rmSync(marker, { force: true })
       } catch (error) {
         if (FINAL.includes(/** @type {any} */ (error).status)) throw error
         if (failures > 1 && !this.#link.closed) this.#tell(error)
-        await sleep(Math.min(25 * 2 ** failures, 5000), undefined, { ref: false })
+        await new Promise((resume) => {
+          this.#hurry = () => resume(undefined)
+          setTimeout(resume, Math.min(25 * 2 ** failures, LONGEST_PAUSE_MS)).unref()
+        })
       }
     }
   }

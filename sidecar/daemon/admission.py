@@ -4,12 +4,17 @@ import contextlib
 import hashlib
 import json
 import re
+import time
+from collections.abc import Container
 from pathlib import Path
 
 from aiohttp import web
 
 from sidecar import processes
 from sidecar.home import Home
+
+# A file that still cannot be parsed after this long was torn by a crash or a full disk.
+WRITING_SECONDS = 60
 
 
 class RequestError(Exception):
@@ -23,8 +28,8 @@ def bearer_of(request: web.Request) -> str:
 
 
 class Admission:
-    def __init__(self, home: Home) -> None:
-        self._home = home
+    def __init__(self, home: Home, attached: Container[str]) -> None:
+        self._home, self._attached = home, attached
         self.port = 0
 
     def check_source(self, request: web.Request) -> None:
@@ -52,11 +57,11 @@ class Admission:
 
     def is_present(self, client: str) -> bool:
         """Whether the client's plugin is still loaded in a living process."""
-        return _owner_lives(self._file(client))
+        return client in self._attached or _owner_lives(self._file(client))
 
     def sweep(self) -> None:
-        for file in self._home.clients.iterdir():
-            if not _owner_lives(file.with_suffix(".json")):
+        for file in self._home.clients.glob("*"):
+            if not self.is_present(file.stem):
                 with contextlib.suppress(OSError):
                     file.unlink()
 
@@ -70,11 +75,14 @@ def wrote_and_lives(pid: int, file: Path) -> bool:
     return bool(process and process.create_time() <= file.stat().st_mtime + 2)
 
 
+def is_fresh(file: Path) -> bool:
+    return time.time() - file.stat().st_mtime < WRITING_SECONDS
+
+
 def _owner_lives(file: Path) -> bool:
-    try:
-        return wrote_and_lives(json.loads(file.read_bytes())["pid"], file)
-    except OSError:
-        return False
-    except (ValueError, LookupError, TypeError):
-        # It is being written this moment, or holds nothing that would admit anybody who lacks its token.
-        return True
+    with contextlib.suppress(OSError):
+        try:
+            return wrote_and_lives(json.loads(file.read_bytes())["pid"], file)
+        except (ValueError, LookupError, TypeError):
+            return is_fresh(file)
+    return False

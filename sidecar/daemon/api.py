@@ -21,6 +21,8 @@ from sidecar.rows import shadowed
 
 Operation = Callable[[Core, Attachment, Json], Awaitable[object]]
 
+RECOVERY_SECONDS = 2
+
 
 class Api:
     def __init__(self, core: Core, app: web.Application) -> None:
@@ -99,11 +101,15 @@ class Api:
             async with core.attach(settings, body["variables"], check=body["check"]) as client:
                 core.clients[name] = client
                 log.info("attached", phase="attach", client=name[:8], backend=client.channel.key)
-                answer.set_result(_welcome(core, client))
-                await left.wait()
-                if core.clients.get(name) is client:
-                    del core.clients[name]
-                core.recovery.look_soon()
+                try:
+                    # Turns that an earlier dsh left behind come before this one's, and its first recall sees them.
+                    await core.recovery.catch_up(RECOVERY_SECONDS)
+                    answer.set_result(_welcome(core, client))
+                    await left.wait()
+                finally:
+                    if core.clients.get(name) is client:
+                        del core.clients[name]
+                    core.recovery.look_soon()
                 log.debug("detached", phase="attach", client=name[:8])
         except NoKeyError as error:
             answer.set_result(idle | {"notices": [str(error)]})

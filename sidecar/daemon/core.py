@@ -24,11 +24,11 @@ FIRST_CLIENT_SECONDS = 30
 class Core:
     def __init__(self, home: Home, store: Store) -> None:
         self.home, self.store = home, store
-        self.admission = Admission(home)
+        self.clients: dict[str, Attachment] = {}
+        self.admission = Admission(home, self.clients)
         self.intake = Intake(home, store)
         self.channels = Channels(home, store)
         self.recovery = Recovery(home, store, self.admission, self.intake, self.channels)
-        self.clients: dict[str, Attachment] = {}
         self.stopping = asyncio.Event()
         self._holds: list[Settings] = []
         self._idle = self._stop_after(FIRST_CLIENT_SECONDS)

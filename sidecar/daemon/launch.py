@@ -1,66 +1,98 @@
 """Becoming the one daemon of a home, or finding that another already is."""
 
 import contextlib
+import json
 import os
+import socket
 import sys
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import filelock
 import psutil
 
-from sidecar import client
+from sidecar import __version__, client, processes
 from sidecar.errors import SidecarError
-from sidecar.home import Home
+from sidecar.home import Home, write_private
 
-FROZEN_SECONDS = 20
-GIVE_UP_SECONDS = 55
+# How long a daemon may be silent without using the CPU, and how long at all.
+FROZEN_SECONDS = 10
+BUSY_SECONDS = 40
+# How long to wait for the launchers that came first, and for a lock's holder to say who it is.
+QUEUE_SECONDS = client.STOP_SECONDS + 5
+NAMELESS_SECONDS = 15
 
 
 def run_in_background() -> None:
     """Prints `ready` once some daemon is, and stays only if that is this process."""
     home = Home.current()
-    if not (lock := _claim(home, take_over=False)):
-        _report_ready()
-        return
-    from sidecar.daemon.app import run
+    with _office(home, foreground=False) as listener:
+        if listener:
+            from sidecar.daemon.app import run
 
-    run(home, lock, on_ready=_report_ready, config=None)
+            run(home, listener, on_ready=_report_ready, config=None)
+        else:
+            _report_ready()
 
 
 def run_in_foreground(home: Home, config: dict[str, Any]) -> None:
     from sidecar.daemon.app import run
 
-    lock = _claim(home, take_over=True)
-    assert lock
-    run(home, lock, on_ready=lambda: None, config=config)
+    with _office(home, foreground=True) as listener:
+        assert listener
+        run(home, listener, on_ready=lambda: None, config=config)
 
 
-def _claim(home: Home, *, take_over: bool) -> filelock.BaseFileLock | None:
+@contextlib.contextmanager
+def _office(home: Home, *, foreground: bool) -> Iterator[socket.socket | None]:
+    """The lock, the port and the state file; None if another daemon has them and is well.
+
+    They are taken before the slow imports, so that a daemon can be found, and stopped, from its first moment.
+    """
     os.umask(0o077)
     home.prepare()
     lock = filelock.FileLock(home.lock_file, mode=0o600)
-    began = time.monotonic()
-    silent_since: dict[int, float] = {}
-    while time.monotonic() - began < GIVE_UP_SECONDS:
+    listener = None
+    with contextlib.ExitStack() as held:
         try:
-            lock.acquire(blocking=False)
-            home.state_file.unlink(missing_ok=True)
-            return lock
-        except filelock.Timeout:
-            pass
+            with _first_in_queue(home):
+                if _claim(home, lock, take_over=foreground):
+                    held.callback(lock.release)
+                    listener = held.enter_context(socket.create_server(("127.0.0.1", 0)))
+                    _write_state(home, listener, foreground=foreground)
+                    held.callback(_remove_state, home)
         except OSError as error:
             raise home.unwritable(error) from error
-        # The holder is starting if there is no state yet, and draining or frozen if it does not answer.
+        yield listener
+
+
+@contextlib.contextmanager
+def _first_in_queue(home: Home) -> Iterator[None]:
+    """Whoever stops a daemon to replace it must get its place before that daemon's clients start another."""
+    queue = filelock.FileLock(home.root / "launch.lock", mode=0o600)
+    # The daemon's own lock keeps it single, so a launcher that hangs can be passed.
+    with contextlib.suppress(filelock.Timeout):
+        queue.acquire(QUEUE_SECONDS, poll_interval=0.02)
+    try:
+        yield
+    finally:
+        queue.release()
+
+
+def _claim(home: Home, lock: filelock.BaseFileLock, *, take_over: bool) -> bool:
+    deadline = time.monotonic() + NAMELESS_SECONDS
+    while time.monotonic() < deadline:
+        with contextlib.suppress(filelock.Timeout):
+            lock.acquire(blocking=False)
+            return True
         if daemon := client.running(home):
             if take_over or daemon.is_older:
                 _replace(home, daemon)
-            elif _answers(home, daemon):
-                return None
-            elif time.monotonic() - silent_since.setdefault(daemon.process.pid, time.monotonic()) > FROZEN_SECONDS:
-                with contextlib.suppress(psutil.Error):
-                    daemon.process.kill()
-        time.sleep(0.03)
+            elif _answers_or_ends(home, daemon):
+                return False
+            deadline = time.monotonic() + NAMELESS_SECONDS
+        time.sleep(0.01)
     raise SidecarError(f"another process holds {home.lock_file} but does not answer; end it")
 
 
@@ -72,10 +104,40 @@ def _replace(home: Home, daemon: client.Running) -> None:
     client.stop(home, daemon)
 
 
-def _answers(home: Home, daemon: client.Running) -> bool:
-    with contextlib.suppress(client.NoAnswerError), client.Connection(home, daemon, seconds=2):
-        return True
+def _answers_or_ends(home: Home, daemon: client.Running) -> bool:
+    """Waits for one that is starting, busy or draining, and kills one that is frozen. Its queue is on disk."""
+    began = worked = time.monotonic()
+    used = 0.0
+    with contextlib.suppress(psutil.NoSuchProcess):
+        while processes.is_alive(daemon.process):
+            now = time.monotonic()
+            if used != (used := sum(daemon.process.cpu_times()[:2])):
+                worked = now
+            with contextlib.suppress(client.NoAnswerError), client.Connection(home, daemon, seconds=2):
+                return True
+            if now - worked > FROZEN_SECONDS or now - began > BUSY_SECONDS:
+                daemon.process.kill()
+                break
+            time.sleep(0.05)
     return False
+
+
+def _write_state(home: Home, listener: socket.socket, *, foreground: bool) -> None:
+    state = {
+        "pid": os.getpid(),
+        "born": processes.birth(psutil.Process()),
+        "version": __version__,
+        "url": f"http://127.0.0.1:{listener.getsockname()[1]}",
+        "foreground": foreground,
+    }
+    write_private(home.state_file, json.dumps(state).encode())
+
+
+def _remove_state(home: Home) -> None:
+    # If somebody deleted our folder meanwhile, the file is a successor's.
+    if (daemon := client.running(home)) and daemon.process.pid == os.getpid():
+        with contextlib.suppress(OSError):
+            home.state_file.unlink()
 
 
 def _report_ready() -> None:

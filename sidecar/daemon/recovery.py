@@ -4,35 +4,46 @@ import asyncio
 import contextlib
 import json
 import time
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from sidecar.capture.fold import Turn
 from sidecar.capture.logs import LogError, logs_of, read_turns
 from sidecar.config import parse_settings
-from sidecar.daemon.admission import Admission, wrote_and_lives
+from sidecar.daemon.admission import Admission, is_fresh, wrote_and_lives
 from sidecar.daemon.channels import Channels
 from sidecar.daemon.intake import Intake
 from sidecar.daemon.store import Store
 from sidecar.home import Home
 from sidecar.log import log
 
-Marker = dict[str, Any]
-
 RECHECK_SECONDS = (0.25, 30.0)
+# A new outbox learns a marker's backend only when a client with the same settings attaches.
+UNKNOWN_BACKEND_SECONDS = 30 * 24 * 3600
+
+
+class Marker(NamedTuple):
+    """Sorts in the order in which the turns ended."""
+
+    time: float
+    turn: int
+    session: str
+    created: float
+    client: str
+    binding: str
+    file: Path
+    # Noted before any log is read: a process that is gone has written all that it ever will.
+    writer_is_gone: bool
 
 
 class Recovery:
     def __init__(self, home: Home, store: Store, admission: Admission, intake: Intake, channels: Channels) -> None:
-        self._home, self._store, self._admission, self._intake, self._channels = (
-            home,
-            store,
-            admission,
-            intake,
-            channels,
-        )
+        self._home, self._store, self._admission = home, store, admission
+        self._intake, self._channels = intake, channels
         self._wanted = asyncio.Event()
         self._sweeping = asyncio.Lock()
+        self._catching_up: set[asyncio.Task[bool]] = set()
 
     def look_soon(self) -> None:
         self._wanted.set()
@@ -42,66 +53,76 @@ class Recovery:
         wait, longest = RECHECK_SECONDS
         while True:
             self._wanted.clear()
-            remaining = await self.sweep()
+            remaining = await self._sweep()
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._wanted.wait(), wait if remaining else None)
+                async with asyncio.timeout(wait if remaining else None):
+                    await self._wanted.wait()
             wait = RECHECK_SECONDS[0] if self._wanted.is_set() else min(2 * wait, longest)
 
-    async def sweep(self) -> bool:
+    async def catch_up(self, seconds: float) -> None:
+        """Recover what can be now. It goes on when the caller's time is up."""
+        task = asyncio.create_task(self._sweep())
+        self._catching_up.add(task)
+        task.add_done_callback(self._catching_up.discard)
+        await asyncio.wait([task], timeout=seconds)
+
+    async def _sweep(self) -> bool:
         """Whether markers remain."""
         async with self._sweeping:
             self._admission.sweep()
-            logs: dict[tuple[str, int], asyncio.Future[dict[int, Turn]]] = {}
-            markers = self._markers()
-            abandoned = [(file, marker) for file, marker in markers if not self._admission.is_present(marker["client"])]
-            for file, marker in abandoned:
+            markers = sorted(filter(None, map(_read_marker, self._home.markers.glob("*.json"))))
+            abandoned = [marker for marker in markers if not self._admission.is_present(marker.client)]
+            turns: dict[Marker, Turn | None] = {}
+            for marker in abandoned:
                 try:
-                    # Before the log is read: a process that is gone has written all that it ever will.
-                    final = not wrote_and_lives(marker["pid"], file)
-                    session = (marker["session"], marker["createdAt"])
-                    if session not in logs:
-                        numbers = {m["turn"] for _, m in abandoned if (m["session"], m["createdAt"]) == session}
-                        logs[session] = asyncio.ensure_future(asyncio.to_thread(self._read, *session, numbers))
-                    if await self._recover(marker, (await logs[session]).get(marker["turn"]), final=final):
-                        file.unlink(missing_ok=True)
-                except FileNotFoundError:
-                    pass
+                    if await self._recover(marker, abandoned, turns):
+                        marker.file.unlink(missing_ok=True)
                 except Exception as error:
-                    log.error("not recovered yet", phase="recovery", session=marker["session"], error=error)
-            return any(file.exists() for file, _ in markers)
+                    log.error("not recovered yet", phase="recovery", session=marker.session, error=error)
+            return any(marker.file.exists() for marker in markers)
 
-    async def _recover(self, marker: Marker, turn: Turn | None, *, final: bool) -> bool:
-        """Whether the marker is done with."""
-        where = {"phase": "recovery", "session": marker["session"], "turn": marker["turn"]}
-        binding = self._store.registry.binding(marker["binding"])
-        if not turn or not binding:
-            if final:
-                log.warning("not in dsh's log" if binding else "backend unknown; use `dsh-memory import`", **where)
-            return final
+    async def _recover(self, marker: Marker, abandoned: Sequence[Marker], turns: dict[Marker, Turn | None]) -> bool:
+        """Whether the marker is done with. `turns` keeps what was read, so that a log is read once for all."""
+        where = {"phase": "recovery", "session": marker.session, "turn": marker.turn}
+        if not (binding := self._store.registry.binding(marker.binding)):
+            if expired := time.time() - marker.time / 1000 > UNKNOWN_BACKEND_SECONDS:
+                log.warning("backend unknown; use `dsh-memory import`", **where)
+            return expired
+        if marker not in turns:
+            alike = [other for other in abandoned if (other.session, other.created) == (marker.session, marker.created)]
+            turns |= await asyncio.to_thread(self._read_log, alike)
+        if not (turn := turns[marker]):
+            if marker.writer_is_gone:
+                log.warning("not in dsh's log", **where)
+            return marker.writer_is_gone
         backend, settings = binding
         if await self._intake.accept(backend, parse_settings(settings), turn, long=True):
             log.info("recovered", **where)
             await self._channels.resume(backend)
         return True
 
-    def _markers(self) -> list[tuple[Path, Marker]]:
-        found = []
-        for file in self._home.markers.glob("*.json"):
-            with contextlib.suppress(OSError):
-                try:
-                    marker = json.loads(file.read_bytes())
-                    found.append(((marker["time"], marker["turn"]), file, marker))
-                except (ValueError, LookupError, TypeError):
-                    # Torn by a full disk, unless it is being written this moment.
-                    if time.time() - file.stat().st_mtime > 60:
-                        file.unlink()
-        return [(file, marker) for _, file, marker in sorted(found, key=lambda entry: entry[0])]
-
-    def _read(self, session: str, created: int, numbers: set[int]) -> dict[int, Turn]:
-        turns = {}
-        path = next((path for path, header in logs_of(self._home, session) if header["createdAt"] == created), None)
+    def _read_log(self, markers: Sequence[Marker]) -> dict[Marker, Turn | None]:
+        """By time as well: a resumed session gives an unwritten turn's number to another, perhaps off the record."""
+        wanted = {(marker.time, marker.turn): marker for marker in markers}
+        turns: dict[Marker, Turn | None] = dict.fromkeys(markers)
+        logs = logs_of(self._home, markers[0].session)
+        path = next((path for path, header in logs if header["createdAt"] == markers[0].created), None)
         with contextlib.suppress(LogError):
             for turn in read_turns(self._home, path) if path else ():
-                if (number := turn["events"][-1]["data"]["turn"]) in numbers:
-                    turns[number] = turn
+                end = turn["events"][-1]
+                if marker := wanted.get((end["time"], end["data"]["turn"])):
+                    turns[marker] = turn
         return turns
+
+
+def _read_marker(file: Path) -> Marker | None:
+    with contextlib.suppress(OSError):
+        try:
+            saved = json.loads(file.read_bytes())
+            where = float(saved["time"]), int(saved["turn"]), str(saved["session"]), float(saved["createdAt"])
+            gone = not wrote_and_lives(saved["pid"], file)
+            return Marker(*where, str(saved["client"]), str(saved["binding"]), file, gone)
+        except (ValueError, LookupError, TypeError, OverflowError):
+            if not is_fresh(file):
+                file.unlink()
+    return None

@@ -35,6 +35,7 @@ MIGRATIONS = (
 class Database:
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self._path = path
+        self._check_header()
         with self._named_faults():
             mode = "rw" if read_only else "rwc"
             self._connection = sqlite3.connect(
@@ -42,15 +43,14 @@ class Database:
             )
             self._connection.row_factory = sqlite3.Row
             version = self._connection.execute("PRAGMA user_version").fetchone()[0]
-            if version > len(MIGRATIONS):
-                raise StorageError(
-                    f"{path} is from a newer dsh-memory and is left as it is; upgrade dsh-memory-sidecar"
-                )
+            self._check_version(version)
             self.is_current = version == len(MIGRATIONS)
             if not read_only:
                 self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON")
                 for number, script in enumerate(MIGRATIONS[version:], version + 1):
                     self._connection.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT")
+                    # So that an older version finds the number in the header.
+                    self.scrub()
 
     def rows(self, query: str, *values: Any) -> list[sqlite3.Row]:
         with self._named_faults():
@@ -74,6 +74,26 @@ class Database:
     def close(self) -> None:
         self._connection.close()
 
+    def _check_header(self) -> None:
+        """Before SQLite sees the file, since even opening and closing it can rewrite it and delete its log."""
+        with contextlib.suppress(OSError), self._path.open("rb") as file:
+            header = file.read(100)
+            if header and not (len(header) == 100 and header.startswith(b"SQLite format 3\0")):
+                raise self._corrupt()
+            self._check_version(int.from_bytes(header[60:64]))
+
+    def _check_version(self, version: int) -> None:
+        if version > len(MIGRATIONS):
+            raise StorageError(
+                f"{self._path} is from a newer dsh-memory and is left as it is; upgrade dsh-memory-sidecar"
+            )
+
+    def _corrupt(self) -> StorageError:
+        return StorageError(
+            f"the outbox {self._path} is corrupt and is left as it is; run `dsh-memory stop`, move {self._path.name}* "
+            "aside (stored memories are in another file), and fetch turns that waited in it with `dsh-memory import`"
+        )
+
     @contextlib.contextmanager
     def _named_faults(self) -> Iterator[None]:
         try:
@@ -81,8 +101,7 @@ class Database:
         except sqlite3.DatabaseError as error:
             name = getattr(error, "sqlite_errorname", "")
             if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-                remedy = "run `dsh-memory stop` and move it aside (stored memories are in another file)"
-                raise StorageError(f"the outbox {self._path} is corrupt and is left as it is; {remedy}") from error
+                raise self._corrupt() from error
             if name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_BUSY")):
                 raise StorageError(
                     f"cannot write {self._path}: {error}; free some space or make it writable"
