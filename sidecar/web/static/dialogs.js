@@ -103,6 +103,7 @@ function openDialog({ title, content, confirm, dangerous, complete, submit, done
   )
   const form = element('form', {}, element('h2', { id: 'dialog-title' }, title), ...content, problem, buttons)
   const warning = { role: 'alertdialog', 'aria-describedby': 'dialog-warning' }
+  /** @type {HTMLDialogElement} */
   const dialog = element('dialog', { 'aria-labelledby': 'dialog-title', ...(dangerous ? warning : {}) }, form)
   form.addEventListener('keydown', (event) => {
     if (event.key === 'Enter' && (event.ctrlKey || event.metaKey) && !dangerous) form.requestSubmit()
