@@ -1,0 +1,1 @@
+"""Real clients, daemons and bridges under a seeded series of faults."""

@@ -1,0 +1,91 @@
+"""Clients with the real shim talk while their daemon and its bridge are killed, frozen, cut off and delayed.
+
+The seed fixes the turns and the faults; which instruction a fault hits is up to the scheduler. Needs Linux.
+"""
+
+import argparse
+import contextlib
+import dataclasses
+import os
+import platform
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from scripts.chaos_run.faults import Saboteur
+from scripts.chaos_run.plan import Sizes, plan_faults, plan_lines
+from scripts.chaos_run.play import Play
+from scripts.chaos_run.verdict import Figure, judge_files, judge_recalls, judge_store, none_of
+from sidecar.cli.process import read_status
+from tests.support.home import ThrowawayHome
+from tests.support.host import Host
+from tests.support.waiting import wait_until
+
+# The deadline is shorter than a restart, so that many recalls run into it.
+FULL = Sizes(clients=8, turns=10_000, scopes=20, kills=200, freezes=40, cuts=100, delays=60, deadline_ms=500)
+SHORT = Sizes(clients=4, turns=400, scopes=5, kills=8, freezes=4, cuts=8, delays=4, deadline_ms=500)
+
+SETTLE_SECONDS = 180
+
+
+def run(home: ThrowawayHome, sizes: Sizes, seed: int) -> Iterator[Figure]:
+    saboteur, lines = Saboteur(home), plan_lines(sizes, seed)
+    settings = {"recallTimeoutMs": sizes.deadline_ms, "idleExitMs": 0, "scope": {"workspace": "directory"}}
+    home.write_row(bridgeCommand=saboteur.bridge_command, **settings)
+    hosts = [Host(home) for _ in range(sizes.clients)]
+    play = Play(home, [host.ready() for host in hosts], saboteur)
+    play.run(lines, plan_faults(sizes, seed))
+    yield Figure("turns completed", len(play.played), len(play.played) == sizes.turns)
+    for kind, count in sorted(saboteur.done().items()):
+        yield Figure(f"faults: {kind}", count)
+    yield from judge_recalls(play.played, sizes.deadline_ms)
+
+    # Whatever does not come about in time shows in the figures.
+    with contextlib.suppress(TimeoutError):
+        wait_until(lambda: _is_settled(home, play), timeout=SETTLE_SECONDS)
+    yield none_of("clients that did not exit cleanly", sum(host.close() != 0 for host in hosts))
+    with contextlib.suppress(TimeoutError):
+        wait_until(lambda: not home.processes())
+    yield none_of("processes left after the last client", len(home.processes()))
+    yield from judge_files(home)
+    yield from judge_store(home, lines)
+
+
+def _is_settled(home: ThrowawayHome, play: Play) -> bool:
+    play.nudge()
+    return not any(home.files.markers.iterdir()) and not read_status(home.files)["backends"][0]["pending"]
+
+
+def _parse_arguments() -> tuple[Sizes, int]:
+    parser = argparse.ArgumentParser(prog="scripts/chaos", description=__doc__)
+    parser.add_argument("--seed", type=int, default=1, help="default: 1")
+    parser.add_argument("--short", action="store_true", help="the sizes of the run in CI")
+    for name, full in dataclasses.asdict(FULL).items():
+        parser.add_argument(
+            f"--{name.replace('_', '-')}", type=int, metavar="N", help=f"default: {full}; short: {getattr(SHORT, name)}"
+        )
+    given = vars(parser.parse_args())
+    sizes, seed = SHORT if given.pop("short") else FULL, given.pop("seed")
+    return dataclasses.replace(sizes, **{name: value for name, value in given.items() if value is not None}), seed
+
+
+def main() -> None:
+    sizes, seed = _parse_arguments()
+    print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    print(f"seed {seed}, " + ", ".join(f"{name} {value}" for name, value in vars(sizes).items()), flush=True)
+    folder, began, failed = Path(tempfile.mkdtemp(prefix="dsh-memory-chaos-")), time.monotonic(), False
+    with ThrowawayHome(folder) as home:
+        for figure in run(home, sizes, seed):
+            print(figure, flush=True)
+            failed |= not figure.holds
+    print(f"{time.monotonic() - began:.0f} s, load {os.getloadavg()[1]:.1f}")
+    if failed:
+        sys.exit(f"A promise was broken. The home, with its logs and databases, is kept in {folder}")
+    shutil.rmtree(folder)
+    print("Every promise held.")
+
+
+main()

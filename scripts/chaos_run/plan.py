@@ -1,0 +1,85 @@
+"""What a seed decides: who says what in which scope, and which fault comes when."""
+
+import random
+import re
+from dataclasses import dataclass
+
+# Every scope talks of the same things, so that a recall across scopes would find plenty.
+TOPICS = ("billing", "search", "gateway", "uploads", "mailer", "reports", "checkout", "metrics", "backups", "login")
+TURNS_PER_SESSION = 20
+
+_SCOPE_TAG = re.compile(r"\bscope(\d+)\b")
+
+
+@dataclass(frozen=True)
+class Sizes:
+    clients: int
+    turns: int
+    scopes: int
+    kills: int
+    freezes: int
+    cuts: int
+    delays: int
+    deadline_ms: int
+
+
+@dataclass(frozen=True)
+class Line:
+    """One turn."""
+
+    number: int
+    client: int
+    scope: int
+    topic: str
+    session: str
+
+    @property
+    def user(self) -> str:
+        return f"In scope{self.scope}, the {self.topic} service moved to port {10_000 + self.number}."
+
+    @property
+    def assistant(self) -> str:
+        return f"Noted for scope{self.scope}: {self.topic} is on {10_000 + self.number}."
+
+
+@dataclass(frozen=True)
+class Fault:
+    """It is due once `after` turns have completed. `seconds` is how long it lasts, or for a kill, waits."""
+
+    after: int
+    action: str
+    target: str
+    seconds: float
+
+
+def scopes_in(text: str) -> set[int]:
+    return {int(number) for number in _SCOPE_TAG.findall(text)}
+
+
+def plan_lines(sizes: Sizes, seed: int) -> list[Line]:
+    dice = random.Random(seed)
+    lines = []
+    for number in range(sizes.turns):
+        client, scope = number % sizes.clients, dice.randrange(sizes.scopes)
+        session = f"c{client}-s{scope}-{number // (TURNS_PER_SESSION * sizes.clients * sizes.scopes)}"
+        lines.append(Line(number, client, scope, dice.choice(TOPICS), session))
+    return lines
+
+
+def plan_faults(sizes: Sizes, seed: int) -> list[Fault]:
+    """Moments are drawn at random, so some faults hit a process that is still starting after the last one."""
+    dice = random.Random(f"faults {seed}")
+    longest = 3 * sizes.deadline_ms / 1000
+    kinds = [
+        ("kill", sizes.kills, ("daemon", "bridge"), 0.05),
+        ("freeze", sizes.freezes, ("daemon", "bridge"), longest),
+        ("cut", sizes.cuts, ("remember", "recall-context"), 0),
+        ("delay", sizes.delays, ("remember", "recall-context"), longest),
+    ]
+    # The last tenth is quiet, so that every fault meets traffic.
+    faults = [
+        Fault(dice.randrange(sizes.turns * 9 // 10), action, targets[number % 2], dice.uniform(0, seconds))
+        for action, count, targets, seconds in kinds
+        for number in range(count)
+    ]
+    return sorted(faults, key=lambda fault: fault.after)

@@ -1,0 +1,88 @@
+"""The clients' turns and the faults, kept in step."""
+
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+from pathlib import Path
+
+from scripts.chaos_run.faults import Saboteur
+from scripts.chaos_run.plan import Fault, Line
+from tests.support.home import ThrowawayHome
+from tests.support.host import Host
+
+# How many turns the clients may complete beyond a fault that is due, so that it meets requests in flight.
+LEAD = 24
+NUDGE_SECONDS = 1
+STUCK_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Played:
+    line: Line
+    recalled: str
+    waited_ms: float
+    # How long during the turn the client was ready to run but had no CPU, by the kernel's count.
+    starved_ms: float
+
+
+class Play:
+    def __init__(self, home: ThrowawayHome, hosts: Sequence[Host], saboteur: Saboteur) -> None:
+        self.played: list[Played] = []
+        self._home, self._hosts, self._saboteur = home, hosts, saboteur
+        self._changed = threading.Condition()
+        self._allowed = 0.0
+        self._over = False
+
+    def run(self, lines: Sequence[Line], faults: Sequence[Fault]) -> None:
+        with ThreadPoolExecutor(len(self._hosts) + 1) as threads:
+            parts = [threads.submit(self._sabotage, faults)]
+            for client, host in enumerate(self._hosts):
+                parts.append(threads.submit(self._talk, host, [line for line in lines if line.client == client]))
+            try:
+                for part in as_completed(parts):
+                    part.result()
+            finally:
+                with self._changed:
+                    self._over = True
+                    self._changed.notify_all()
+
+    def nudge(self) -> None:
+        """Only a client starts a daemon. A turn that does not complete does that, and stores nothing."""
+        self._hosts[0].turn("Is anybody there?", session="nudges", reason="aborted")
+
+    def _talk(self, host: Host, lines: Sequence[Line]) -> None:
+        for line in lines:
+            with self._changed:
+                self._changed.wait_for(lambda: self._over or len(self.played) < self._allowed)
+            if self._over:
+                return
+            folder, before = self._home.folder(f"scope{line.scope}"), _starved_ms(host)
+            turn = host.turn(line.user, line.assistant, session=line.session, cwd=folder)
+            with self._changed:
+                self.played.append(Played(line, turn.recalled, turn.waited_ms, _starved_ms(host) - before))
+                self._changed.notify_all()
+
+    def _sabotage(self, faults: Sequence[Fault]) -> None:
+        for fault in faults:
+            self._allow(fault.after + LEAD, until=fault.after)
+            began = nudged = time.monotonic()
+            while not (self._over or self._saboteur.strike(fault)):
+                if time.monotonic() - began > STUCK_SECONDS:
+                    raise TimeoutError(f"no {fault.target} came back within {STUCK_SECONDS} s")
+                if time.monotonic() - nudged > NUDGE_SECONDS:
+                    self.nudge()
+                    nudged = time.monotonic()
+                time.sleep(0.05)
+        self._allow(float("inf"), until=0)
+
+    def _allow(self, turns: float, until: int) -> None:
+        with self._changed:
+            self._allowed = turns
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: self._over or len(self.played) >= until)
+
+
+def _starved_ms(host: Host) -> float:
+    return int(Path(f"/proc/{host.child.pid}/schedstat").read_text().split()[1]) / 1e6
