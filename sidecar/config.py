@@ -35,8 +35,12 @@ def _absolute(path: str) -> str:
 
 
 def _base_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
         raise ValueError("must be an http or https URL")
     if "@" in parts.netloc or parts.query or parts.fragment:
         raise ValueError("must not hold a user name, a password, a query or a fragment")

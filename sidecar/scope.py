@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from sidecar.config import BridgeSettings, RouterSettings, Settings, engine_of
 from sidecar.contract import WireScope
+from sidecar.errors import UnsupportedError
 from sidecar.home import Home, normalized, write_private
 from sidecar.text import storable
 
@@ -47,10 +48,12 @@ def resolve_scope(home: Home, settings: Settings, cwd: str | None, session: str 
     """The scope of a session, and the folder that its workspace stands for, if one does."""
     folder = folder_of(settings, cwd)
     if isinstance(settings, RouterSettings):
-        if settings.vault == "core" or (settings.vault == "session" and not session):
+        if settings.vault == "core":
             return Scope("", None, None), None
         if settings.vault == "session":
-            return Scope("", _vault(settings, session or ""), None), None
+            if session is None:
+                raise UnsupportedError("with vault: session, memories belong to a session; use /memory inside it")
+            return Scope("", _vault(settings, session), None), None
         return Scope("", _vault(settings, workspace_id(folder)), None), folder
     chosen = settings.scope
     user = chosen.user_id or pinned_user(home)

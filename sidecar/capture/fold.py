@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, TypedDict
 
-from sidecar.capture.noise import Message, clean, is_human, kind_of, prompts, text_of
+from sidecar.capture.noise import Message, clean_sides, is_human, kind_of, prompts, text_of
 from sidecar.contract import Record
-from sidecar.text import cut, storable
+from sidecar.text import storable
 
 Event = Mapping[str, Any]
 Header = Mapping[str, Any]
@@ -29,10 +29,11 @@ class Turn(TypedDict):
 
 @dataclass(frozen=True)
 class Exchange:
-    """A record, with dsh's id for the message of each role."""
+    """A record, with dsh's id for the message of each role and its number for the turn."""
 
     record: Record
     message_ids: dict[str, str]
+    turn: int | None = None
 
 
 def fold(turn: Turn, *, include_subagents: bool, max_chars: int) -> Exchange | None:
@@ -49,16 +50,17 @@ def fold(turn: Turn, *, include_subagents: bool, max_chars: int) -> Exchange | N
     if not said and not (openers and reply):
         return None
     ids = [message["id"] for message in (*openers, reply) if message]
+    user, assistant = clean_sides("\n\n".join(said), text_of(reply) if reply else "", max_chars)
     record: Record = {
         "id": short_id(*ids),
         "kind": "exchange" if said else "continuation",
         "at": instant(start["time"] / 1000),
         "workspace": None,
         "session": storable(header["id"]),
-        "user": cut(clean("\n\n".join(said)), max_chars),
-        "assistant": cut(clean(text_of(reply)), max_chars) if reply else "",
+        "user": user,
+        "assistant": assistant,
     }
-    return Exchange(record, {"user": ids[0], "assistant": ids[-1]})
+    return Exchange(record, {"user": ids[0], "assistant": ids[-1]}, end["data"].get("turn"))
 
 
 def turns_of(header: Header, events: Iterable[Event], inherited: Sequence[Event] = ()) -> Iterator[Turn]:

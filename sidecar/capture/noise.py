@@ -5,13 +5,16 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sidecar.capture.frame import CLOSING, OPENING
-from sidecar.capture.secrets import redact
-from sidecar.text import storable
+from sidecar.capture.secrets import redact, telltales, without_private
+from sidecar.text import CUT_MARK, cut, storable
 
 Message = Mapping[str, Any]
 
 _ENVELOPES = (("<system-reminder>", "</system-reminder>"), (OPENING, CLOSING))
-_BARE_COMMAND = re.compile(r"/[A-Za-z][\w:-]*")
+# Read beyond a cut, so that a credential that straddles it is still seen whole.
+_MARGIN = 4096
+_MOST_TELLTALES = 100
+_BARE_COMMAND = re.compile(r"/[A-Za-z][\w:-]*|/memory\s+(?:on|status|why)")
 
 
 def is_human(message: Message) -> bool:
@@ -38,6 +41,33 @@ def prompts(messages: Iterable[Message]) -> list[str]:
 def clean(text: str) -> str:
     """The one gate for all text that is queued, sent or used as a query."""
     return redact(storable(text))
+
+
+def clean_sides(user: str, assistant: str, limit: int) -> tuple[str, str]:
+    """Both sides of an exchange, each within the limit. A reply often repeats a password without naming it."""
+    known = telltales(user[: limit + _MARGIN])
+    return _clean_start(user, limit, known), _clean_start(assistant, limit, known)
+
+
+def clean_ends(text: str, length: int) -> str:
+    """Only so many characters of each end of a long text."""
+    text = without_private(text)
+    reach = length + _MARGIN
+    if len(text) > 2 * reach:
+        return f"{clean(text[:reach])[: -_MARGIN // 2][:length]}\n{clean(text[-reach:])[_MARGIN // 2 :][-length:]}"
+    text = clean(text)
+    return text if len(text) <= 2 * length else f"{text[:length]}\n{text[-length:]}"
+
+
+def _clean_start(text: str, limit: int, known: dict[str, str]) -> str:
+    """Little more than what can be kept is searched, so that a huge paste costs no more than a long one."""
+    text = without_private(text)
+    start = clean(text[: limit + 2 * _MARGIN])
+    for value in sorted(known, key=len, reverse=True)[:_MOST_TELLTALES]:
+        start = start.replace(value, known[value])
+    if len(text) > limit + 2 * _MARGIN:
+        start = start[:-_MARGIN] + CUT_MARK
+    return cut(start, limit)
 
 
 def _without(text: str, opening: str, closing: str) -> str:

@@ -17,7 +17,10 @@ Entries = Sequence[tuple[Scope, Exchange]]
 
 
 async def queue_unseen(outbox: Outbox, client: Attachment, entries: Entries, *, dry_run: bool) -> dict[str, object]:
-    channel, by_id = client.channel, {exchange.record["id"]: (scope, exchange) for scope, exchange in entries}
+    channel = client.channel
+    by_id: dict[str, tuple[Scope, Exchange]] = {}
+    for entry in entries:
+        by_id.setdefault(entry[1].record["id"], entry)
     new: list[str] = []
     if by_id:
         # A backend that knows its ids outranks our ledger, so a lost or restored database can be filled again.

@@ -10,8 +10,8 @@ from sidecar.home import Home
 from sidecar.log import log
 from sidecar.scope import Scope, resolve_scope
 
-# Above this many characters, cleaning text would hold up other clients' recalls.
-LONG_TEXT = 200_000
+# Above this many characters, cleaning text could hold up other clients' recalls.
+LONG_TEXT = 10_000
 
 
 class Intake:

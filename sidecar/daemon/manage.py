@@ -130,12 +130,14 @@ async def _adopt(core: Core, client: Attachment, body: Json) -> object:
     key, hosted = client.channel.key, client.channel.identity.mode == "memoryrouter"
     items = [i for i in _chosen(core, body) if i.backend != key and i.backend.startswith("memoryrouter:") == hosted]
     core.store.outbox.reassign(items, key)
+    core.channels.emptied({item.backend for item in items})
     return {"count": len(items)}
 
 
 async def _drop(core: Core, body: Json) -> object:
     items = _chosen(core, body)
     core.store.outbox.drop(items)
+    core.channels.emptied({item.backend for item in items})
     return {"count": len(items)}
 
 

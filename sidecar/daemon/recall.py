@@ -1,6 +1,7 @@
 """What to put before the model, by a deadline."""
 
 import asyncio
+import functools
 import time
 from collections.abc import Collection
 from datetime import datetime
@@ -9,7 +10,8 @@ from typing import Any
 from sidecar.backends.protocol import BackendError, Query, Recalled
 from sidecar.capture.fold import instant, is_off, is_subagent, switch_in
 from sidecar.capture.frame import framed
-from sidecar.capture.noise import clean, prompts
+from sidecar.capture.noise import clean, clean_ends, prompts
+from sidecar.capture.secrets import PRIVATE, REDACTED
 from sidecar.config import Settings
 from sidecar.daemon.attachment import Attachment
 from sidecar.daemon.intake import LONG_TEXT, Intake
@@ -60,10 +62,9 @@ async def answer(client: Attachment, intake: Intake, sessions: Sessions, request
 
 
 async def look_up(client: Attachment, scope: Scope, session: str | None, said: str, had: Collection[str]) -> Recalled:
-    text = await asyncio.to_thread(clean, said) if len(said) > LONG_TEXT else clean(said)
-    if len(text) > 2 * QUERY_END_CHARS:
-        text = f"{text[:QUERY_END_CHARS]}\n{text[-QUERY_END_CHARS:]}"
-    if not text.replace("[private]", "").replace("[redacted]", "").strip():
+    ends = functools.partial(clean_ends, said, QUERY_END_CHARS)
+    text = await asyncio.to_thread(ends) if len(said) > LONG_TEXT else ends()
+    if not text.replace(PRIVATE, "").replace(REDACTED, "").strip():
         return Recalled()
     return await client.channel.backend.recall(Query(scope, session, text, client.settings, had))
 

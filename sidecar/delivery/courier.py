@@ -170,6 +170,9 @@ class Courier:
         try:
             receipt = await self.backend.store(batch[0].scope, [item.exchange for item in batch])
         except BackendError as error:
+            # The 1st, 2nd, 4th, 8th, ...: a week's outage must not fill the log.
+            if (lane.failures + 1).bit_count() == 1:
+                log.warning("not delivered", failures=lane.failures + 1, error=error, **_named(batch[0]))
             self._on_outcome(batch, error)
             if not await self._set_aside(lane, batch, error):
                 raise
@@ -193,7 +196,7 @@ class Courier:
             self._outbox.failed(batch, str(error), None)
             return True
         self._outbox.failed(batch, str(error), "refused" if refused else "failing")
-        log.warning("parked", phase="delivery", id=batch[0].id, reason=str(error))
+        log.warning("parked", reason=str(error), **_named(batch[0]))
         if not refused:
             if self._revival:
                 self._revival.cancel()
@@ -209,11 +212,14 @@ class Courier:
 
     async def _rest(self, lane: _Lane, error: Exception) -> None:
         lane.failures += 1
-        # The 1st, 2nd, 4th, 8th, ...: a week's outage must not fill the log.
-        if lane.failures.bit_count() == 1:
-            log.warning("not delivered", phase="delivery", backend=self._key, failures=lane.failures, error=error)
+        if not isinstance(error, BackendError) and lane.failures.bit_count() == 1:
+            log.error("delivery interrupted", phase="delivery", backend=self._key, error=error)
         wait = back_off(lane.failures - 1, self._pace.first_retry, self._pace.longest_retry)
         lane.nudged.clear()
         self._announce()
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(lane.nudged.wait(), wait)
+
+
+def _named(item: Item) -> dict[str, object]:
+    return {"phase": "delivery", "id": item.id, "session": item.exchange.record["session"], "turn": item.exchange.turn}

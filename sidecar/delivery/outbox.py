@@ -12,6 +12,7 @@ from sidecar.scope import Scope
 
 # Live turns have their scope's key as lane. Imports, and second chances for parked items, share this one.
 BACKGROUND = "background"
+CHANCES = 10
 
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
@@ -43,7 +44,7 @@ class Outbox:
                 self._db.rows(
                     "INSERT OR IGNORE INTO items (backend, id, lane, scope, exchange) VALUES (?, ?, ?, ?, ?)",
                     *(backend, record["id"], scope.key if live else BACKGROUND, scope.key),
-                    json.dumps([record, exchange.message_ids], ensure_ascii=False),
+                    json.dumps([record, exchange.message_ids, exchange.turn], ensure_ascii=False),
                 )
 
     def unseen(self, backend: str, ids: Sequence[str], *, trust_delivered: bool = True) -> set[str]:
@@ -91,10 +92,16 @@ class Outbox:
             self._db.rows(query, reason, parked, _seqs(items))
 
     def second_chance(self, backend: str) -> None:
-        """What kept failing may have met a full disk or a passing fault; behind live turns it blocks nothing."""
+        """What kept failing may have met a full disk or a passing fault; behind live turns it blocks nothing.
+
+        Only the built-in engine gets endless chances: another backend may store each attempt that seems to fail.
+        """
         with self._db.transaction(synced=False):
-            query = "UPDATE items SET parked = NULL, lane = ? WHERE backend = ? AND parked = 'failing'"
-            self._db.rows(query, BACKGROUND, backend)
+            self._db.rows(
+                """UPDATE items SET parked = NULL, lane = ? WHERE backend = ? AND parked = 'failing'
+                   AND (failures < ? OR (SELECT engine FROM backends WHERE key = backend) = 'builtin')""",
+                *(BACKGROUND, backend, CHANCES),
+            )
 
     def waiting(self, ids: Sequence[str] | None = None) -> list[Item]:
         if ids is None:

@@ -1,11 +1,12 @@
 """Removes credentials and <private> spans from text."""
 
+import re
 from collections.abc import Iterable
 
 from sidecar.capture.secrets import commands, headers, keyblocks, labelled, phrases, private, tables, tokens, urls
 from sidecar.capture.secrets.scan import Span, Text
 
-__all__ = ["redact"]
+__all__ = ["PRIVATE", "REDACTED", "redact", "telltales", "without_private"]
 
 REDACTED = "[redacted]"
 PRIVATE = "[private]"
@@ -26,13 +27,35 @@ def redact(text: str) -> str:
     """Replace each credential with `[redacted]` and each private span with `[private]`. Pure and idempotent."""
     # A replacement can bring a name and a value within reach of each other, so repeat until nothing changes.
     for _ in range(_MAX_PASSES):
-        public = Text(_replace(text, private.find(text), PRIVATE))
-        cleaned = _replace(public.raw, (span for find in _FINDERS for span in find(public)), REDACTED)
+        public = without_private(text)
+        cleaned = _replace(public, _credentials(public), REDACTED)
         if cleaned == text:
             return text
         text = cleaned
     # More passes would cost quadratic time, and stopping here would leak.
     return REDACTED
+
+
+def without_private(text: str) -> str:
+    """The quick part of `redact`."""
+    return _replace(text, private.find(text), PRIVATE)
+
+
+def telltales(text: str) -> dict[str, str]:
+    """What `redact` removes here and would not know without its name or tags, each with its mark.
+
+    A password that is a plain word is left out, or `postgres:postgres@` would blank every mention of Postgres.
+    """
+    spans = (re.sub(r"(?i)</?private\s*>", "", text[start:end]).strip() for start, end in private.find(text))
+    public = without_private(text)
+    values = (public[start:end] for start, end in _credentials(public))
+    found = {value: REDACTED for value in values if len(value) >= 6 and not re.fullmatch("[A-Z]?[a-z]+", value)}
+    return found | {span: PRIVATE for span in spans if len(span) >= 4}
+
+
+def _credentials(raw: str) -> Iterable[Span]:
+    text = Text(raw)
+    return (span for find in _FINDERS for span in find(text))
 
 
 def _replace(text: str, spans: Iterable[Span], mark: str) -> str:

@@ -1,0 +1,175 @@
+"""Seeing and correcting, through the real commands."""
+
+import json
+import sys
+import threading
+
+import pytest
+
+from tests.support.events import turn, write_log
+from tests.support.host import Host
+from tests.support.proxy import Fault
+from tests.support.waiting import wait_until
+
+
+def listed(home, *options, cwd=None):
+    return json.loads(home.run("list", "--json", *options, cwd=cwd).stdout)
+
+
+def holders(folder, text):
+    """Our files that hold these bytes."""
+    return [file.name for file in folder.rglob("*") if file.is_file() and text.encode() in file.read_bytes()]
+
+
+def test_search_explains_exactly_what_a_session_is_given(home):
+    host = Host(home)
+    host.turn("The staging database listens on port 7100.", "Understood.")
+    host.turn("We deploy on Fridays.")
+    question = "Which port does the staging database use?"
+    found = json.loads(home.run("search", question, "--explain", "--json").stdout)
+    assert "7100" in found["hits"][0]["passage"]
+    assert found["hits"][0]["scores"]
+    shown = home.run("search", question, "--explain").stdout
+    assert "scores: " in shown
+    assert found["injected"] in shown
+    assert host.turn(question).recalled == found["injected"]
+
+
+def test_notes_stay_in_their_folder_unless_global(home):
+    home.write_row()
+    other = home.folder("other")
+    home.run("remember", "The linter of this project is biome.")
+    home.run("remember", "--global", "My shell is fish, so no bash syntax.")
+    host = Host(home)
+    assert "fish" in host.turn("Which shell syntax do I use?", cwd=other, reason="error").recalled
+    assert not host.turn("Which linter does this project have?", cwd=other, reason="error").recalled
+    assert listed(home, cwd=other) == []
+    shown = home.run("list", "--all", cwd=other).stdout
+    assert "(every workspace)" in shown
+    assert str(home.project) in shown
+    assert str(home.project) in home.run("workspaces").stdout
+
+
+def test_an_edit_replaces_the_text_in_recall_and_on_disk(home):
+    host = Host(home)
+    host.turn("The deploy bucket is zanzibar.", "Saved.")
+    [record] = home.wait_for_records(1)
+    home.run("edit", record["id"], "The deploy bucket is quixote.")
+    script = "import sys, pathlib; f = pathlib.Path(sys.argv[1]); f.write_text(f.read_text().replace('Saved', 'Kept'))"
+    home.run("edit", record["id"], env={"EDITOR": f'{sys.executable} -c "{script}"'})
+    assert home.export() == [record | {"user": "The deploy bucket is quixote.", "assistant": "Kept."}]
+    assert "quixote" in host.turn("Which is the deploy bucket?").recalled
+    wait_until(lambda: not holders(home.files.root, "zanzibar"), "the old text to be erased")
+    assert "no memory has the id nope" in home.run("edit", "nope", "text", check=False).stderr
+
+
+def test_forgetting_is_real(home, bridge, proxy):
+    """Field case 31: a stored and a queued item are forgotten for good, and an unknown id is an error."""
+    host = Host(home, home.write_row(mode="external", baseUrl=proxy.url))
+    host.turn("The kept codename is bluefin.")
+    host.turn("The stored codename is zanzibar.")
+    stored = home.wait_for_records(2)[1]
+    proxy.inject("remember", Fault(status=503))
+    host.turn("The queued codename is quixote.")
+    [queued] = wait_until(lambda: json.loads(home.run("queue", "--json").stdout))
+    host.close()
+
+    result = home.run("forget", stored["id"], queued["id"])
+    assert "Forgot 2 memories" in result.stdout
+    assert "session logs still hold the text" in result.stdout
+    for word in ("zanzibar", "quixot"):
+        assert holders(home.files.root, word) + holders(bridge.database.parent, word) == []
+
+    proxy.heal()
+    home.run("stop")
+    assert "Added 0 turns" in home.run("import").stdout
+    assert [record["user"] for record in home.export()] == ["The kept codename is bluefin."]
+    unknown = home.run("forget", stored["id"], check=False)
+    assert unknown.returncode == 1
+    assert f"no memory has the id {stored['id']}" in unknown.stderr
+
+
+def test_an_item_that_is_forgotten_while_on_its_way_does_not_stay(home, proxy):
+    release = threading.Event()
+    proxy.inject("remember", Fault(until=release))
+    Host(home, home.write_row(mode="external", baseUrl=proxy.url)).turn("The codename is quixote.")
+    [call] = wait_until(lambda: proxy.calls_to("remember"))
+    forgetting = home.spawn([home.program, "forget", call.body["memoryId"]])
+    wait_until(lambda: home.status()["backends"][0]["pending"] == 0)
+    release.set()
+    assert forgetting.wait() == 0
+    assert home.export() == []
+
+
+def test_a_session_or_a_workspace_is_forgotten_and_nothing_else(home):
+    home.write_row()
+    other = home.folder("other")
+    for session, cwd in (("one", home.project), ("two", home.project), ("three", other)):
+        write_log(home.path, session, cwd, [turn(f"said in {session}")])
+    home.run("import", "--all")
+    home.run("forget", "--session", "one")
+    assert [record["session"] for record in listed(home)] == ["two"]
+
+    refused = home.run("forget", "--workspace", check=False)
+    assert refused.returncode == 1
+    assert str(home.project) in refused.stderr
+    assert "Forgot 1 memory" in home.run("forget", "--workspace", "--yes").stdout
+    assert [record["session"] for record in listed(home, "--all")] == ["three"]
+
+
+def test_a_moved_project_takes_its_memories_along(home):
+    home.write_row()
+    old = home.folder("old")
+    home.run("remember", "The queue is Kafka.", cwd=old)
+    new = old.rename(home.root / "new")
+    assert "Moved 1 memory" in home.run("move", "../old", cwd=new).stdout
+    assert [record["user"] for record in listed(home, cwd=new)] == ["The queue is Kafka."]
+    assert "has no memories" in home.run("move", "../old", cwd=new, check=False).stderr
+
+
+def test_the_command_inside_dsh_sees_and_corrects(home):
+    host = Host(home)
+
+    def run(line):
+        return host.command(line, session="chat")["text"]
+
+    assert run("/memory remember The queue is Kafka.") == "Remembered."
+    assert run("/memory why") == "The last turn was given nothing."
+    given = host.turn("Which queue is it, Kafka?", session="chat", reason="error").recalled
+    assert given
+    assert given in run("/memory why")
+    memory = run("/memory search kafka").split()[0]
+    assert run(f"/memory forget {memory}").startswith("Forgot 1")
+    assert run("/memory search kafka") == "Nothing found."
+    assert host.command("/memory frobnicate")["kind"] == "error"
+
+
+def test_status_inside_dsh_is_led_by_the_last_failure_and_the_backlog(home, proxy):
+    host = Host(home, home.write_row(mode="external", baseUrl=proxy.url)).ready()
+    proxy.inject("remember", Fault(status=401))
+    host.turn("The queue is Kafka.")
+    lines = wait_until(lambda: (text := host.command("/memory")["text"]).startswith("Last") and text).splitlines()
+    assert "refused the token" in lines[0]
+    assert lines[1].startswith("Backlog: 1 waiting")
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["status"]])
+def test_quick_commands_import_nothing_heavy(home, arguments):
+    imported = home.run(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    names = {line.rpartition("|")[2].strip().partition(".")[0] for line in imported.splitlines()}
+    assert "typer" in names
+    assert names.isdisjoint({"aiohttp", "pydantic", "numpy", "rich", "structlog", "ruamel", "asyncio"})
+
+
+def test_the_shell_completes_commands(home):
+    words = {"_DSH_MEMORY_COMPLETE": "complete_bash", "COMP_WORDS": "dsh-memory rem", "COMP_CWORD": "1"}
+    assert home.run(env=words).stdout.split() == ["remember"]
+
+
+def test_the_log_can_be_followed(home):
+    home.write_row()
+    follower = home.spawn([home.program, "logs", "--follow"])
+    home.run("remember", "The queue is Kafka.")
+    follower.wait_for(lambda: "delivered" in follower.stdout, "the delivery's line")
+    assert "Kafka" not in follower.stdout
+    assert len([json.loads(line) for line in home.run("logs", "-n", "2", "--json").stdout.splitlines()]) == 2
