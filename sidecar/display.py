@@ -1,10 +1,14 @@
-"""Statuses and records as plain lines, for the commands and for `/memory`."""
+"""Statuses and records as text, for the commands and for `/memory`."""
 
+import json
+import re
 from datetime import datetime
 from typing import Any
 
 from sidecar.contract import Record
 from sidecar.text import cut, printable
+
+_UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def describe_backend(status: dict[str, Any]) -> list[str]:
@@ -31,6 +35,12 @@ def summary(record: Record) -> str:
 
 def one_line(text: str, limit: int) -> str:
     return printable(cut(" ".join(text[: 20 * limit].split()), limit))
+
+
+def to_json(value: Any, indent: int | None = None) -> str:
+    """Readable in any language, and still unable to drive a terminal or split a line."""
+    text = json.dumps(value, ensure_ascii=False, indent=indent)
+    return _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def _search_line(embedding: dict[str, Any], backlog: int) -> str:

@@ -8,11 +8,15 @@ from sidecar.text import printable
 
 def main() -> None:
     try:
-        # dsh waits for this one, so it does without the argument parser.
+        # The parser would double the time of these two: dsh waits for the first, and prompts poll the second.
         if sys.argv[1:] == ["daemon"]:
             from sidecar.daemon.launch import run_in_background
 
             run_in_background()
+        elif sys.argv[1:] in (["status"], ["status", "--json"]):
+            from sidecar.cli.status import show_status
+
+            show_status(as_json="--json" in sys.argv)
         else:
             from sidecar.cli.app import app
 

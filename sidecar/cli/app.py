@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from sidecar import __version__
-from sidecar.cli import install, memories, process, queue, transfer, ui
+from sidecar.cli import doctor, install, memories, process, queue, transfer, ui
 
 app = typer.Typer(
     help="Memory across sessions for DeepSeek Harness (dsh).",
@@ -20,6 +20,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "install": install.install,
     "uninstall": install.uninstall,
     "status": process.status,
+    "doctor": doctor.doctor,
     "search": memories.search,
     "list": memories.list_memories,
     "workspaces": memories.workspaces,

@@ -2,7 +2,8 @@
 
 import typer
 
-from sidecar.cli.shared import AsJson, Profile, count, say, to_json
+from sidecar.cli.shared import AsJson, Profile, count, say
+from sidecar.display import to_json
 from sidecar.home import Home
 
 

@@ -8,11 +8,11 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from sidecar.cli.shared import AsJson, Profile, say, to_json
+from sidecar.cli.shared import AsJson, Profile, say
 from sidecar.errors import NotInstalledError
 from sidecar.home import Home
 
@@ -50,35 +50,9 @@ def stop() -> None:
 
 def status(as_json: AsJson = False) -> None:
     """Show the daemon, its backends and their backlog. Starts nothing."""
-    from sidecar.display import describe_backend
+    from sidecar.cli.status import show_status
 
-    report = read_status(Home.current())
-    if as_json:
-        print(to_json(report, 2))
-        return
-    if daemon := report["daemon"]:
-        silent = "" if daemon.get("answers", True) else "; it does not answer, so it is stopping or frozen"
-        say(f"Daemon: version {daemon['version']}, pid {daemon['pid']}, at {daemon['url']}{silent}")
-    else:
-        say("Daemon: not running; dsh starts it when needed")
-    for backend in report["backends"]:
-        say("\n" + "\n".join(describe_backend(backend)))
-
-
-def read_status(home: Home) -> dict[str, Any]:
-    from sidecar import client
-    from sidecar.delivery.database import Database
-    from sidecar.delivery.registry import Registry
-
-    report: dict[str, Any] = {"daemon": None, "backends": []}
-    if daemon := client.running(home):
-        with contextlib.suppress(client.NoAnswerError), client.Connection(home, daemon) as connection:
-            return connection.call("status", seconds=10)
-        report["daemon"] = {"pid": daemon.process.pid, "version": daemon.version, "url": daemon.url, "answers": False}
-    if home.outbox.exists():
-        with contextlib.closing(Database(home.outbox, read_only=True)) as database:
-            report["backends"] = list(Registry(database).statuses().values()) if database.is_current else []
-    return report
+    show_status(as_json=as_json)
 
 
 def bridge(

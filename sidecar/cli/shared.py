@@ -1,11 +1,9 @@
 """What the commands have in common."""
 
 import contextlib
-import json
-import re
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -20,8 +18,6 @@ Profile = Annotated[str | None, typer.Option("--profile", metavar="NAME", help="
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Everywhere = Annotated[bool, typer.Option("--all", help="Every workspace, not just this folder's.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
-
-_UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @contextlib.contextmanager
@@ -42,12 +38,6 @@ def attached(profile: str | None) -> Iterator["Connection"]:
 
 def say(text: str) -> None:
     print(printable(text))
-
-
-def to_json(value: Any, indent: int | None = None) -> str:
-    """Readable in any language, and still unable to drive a terminal or split a line."""
-    text = json.dumps(value, ensure_ascii=False, indent=indent)
-    return _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def confirm(question: str, *, yes: bool) -> None:

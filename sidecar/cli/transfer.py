@@ -8,7 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from sidecar.cli.memories import ask
-from sidecar.cli.shared import Everywhere, Profile, Yes, attached, to_json
+from sidecar.cli.shared import Everywhere, Profile, Yes, attached
+from sidecar.display import to_json
 from sidecar.errors import SidecarError
 
 

@@ -3,8 +3,8 @@
 from contextlib import suppress
 
 from sidecar import client
-from sidecar.cli.process import read_status
 from sidecar.cli.shared import count, say
+from sidecar.cli.status import read_status
 from sidecar.config import ManagedSettings, Settings, dump_settings, parse_settings
 from sidecar.errors import SidecarError
 from sidecar.home import Home

@@ -157,7 +157,7 @@ def test_status_inside_dsh_is_led_by_the_last_failure_and_the_backlog(home, prox
 def test_quick_commands_import_nothing_heavy(home, arguments):
     imported = home.run(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     names = {line.rpartition("|")[2].strip().partition(".")[0] for line in imported.splitlines()}
-    assert "typer" in names
+    assert "sidecar" in names
     assert names.isdisjoint({"aiohttp", "pydantic", "numpy", "rich", "structlog", "ruamel", "asyncio"})
 
 

@@ -1,0 +1,37 @@
+"""`status`: from the daemon if one answers, else from the outbox."""
+
+import contextlib
+from typing import Any
+
+from sidecar import client
+from sidecar.delivery.database import Database
+from sidecar.delivery.registry import Registry
+from sidecar.display import describe_backend, to_json
+from sidecar.home import Home
+
+
+def show_status(*, as_json: bool) -> None:
+    report = read_status(Home.current())
+    if as_json:
+        print(to_json(report, 2))
+        return
+    if daemon := report["daemon"]:
+        silent = "" if daemon.get("answers", True) else "; it does not answer, so it is stopping or frozen"
+        print(f"Daemon: version {daemon['version']}, pid {daemon['pid']}, at {daemon['url']}{silent}")
+    else:
+        print("Daemon: not running; dsh starts it when needed")
+    for backend in report["backends"]:
+        print("\n" + "\n".join(describe_backend(backend)))
+
+
+def read_status(home: Home) -> dict[str, Any]:
+
+    report: dict[str, Any] = {"daemon": None, "backends": []}
+    if daemon := client.running(home):
+        with contextlib.suppress(client.NoAnswerError), client.Connection(home, daemon) as connection:
+            return connection.call("status", seconds=10)
+        report["daemon"] = {"pid": daemon.process.pid, "version": daemon.version, "url": daemon.url, "answers": False}
+    if home.outbox.exists():
+        with contextlib.closing(Database(home.outbox, read_only=True)) as database:
+            report["backends"] = list(Registry(database).statuses().values()) if database.is_current else []
+    return report
