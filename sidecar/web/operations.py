@@ -1,5 +1,6 @@
 """All that the page's bearer can do."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Annotated
@@ -63,7 +64,12 @@ async def _timeline(core: Core, visit: Visit, ask: Ask) -> object:
 
 
 async def _search(core: Core, visit: Visit, ask: Ask) -> object:
-    hits = await _memories(core, visit, ask).search(ask.text, PAGE_SIZE, everywhere=ask.everywhere)
+    """One at a time: a backend goes on with a search that the typist has left behind, and recalls queue behind it."""
+    memories = _memories(core, visit, ask)
+    await visit.searching.acquire()
+    search = asyncio.create_task(memories.search(ask.text, PAGE_SIZE, everywhere=ask.everywhere))
+    search.add_done_callback(lambda _: visit.searching.release())
+    hits = await asyncio.shield(search)
     return {"hits": hits, "full": len(hits) == PAGE_SIZE}
 
 

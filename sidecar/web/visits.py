@@ -5,7 +5,7 @@ import contextlib
 import hashlib
 import secrets
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sidecar.daemon.admission import RequestError
 from sidecar.daemon.attachment import Attachment
@@ -23,6 +23,7 @@ class Visit:
 
     client: Attachment
     scope: Scope
+    searching: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class _Pass:

@@ -82,11 +82,12 @@ def test_search_follows_the_typing_and_a_slow_answer_does_not_win(scene: Scene, 
     searches = len(scene.proxy.calls_to("search"))
 
     page.get_by_role("searchbox").fill("postgres")
-    slow = wait_until(lambda: scene.proxy.calls_to("search")[searches:], "the first search")[0]
-    with page.expect_event("requestfailed", lambda request: request.url.endswith("/search")):
-        page.get_by_role("searchbox").fill("invoi")
+    wait_until(lambda: scene.proxy.calls_to("search")[searches:], "the first search")
+    for typed in ("inv", "invoi"):
+        with page.expect_request(lambda request, typed=typed: f'"{typed}"' in (request.post_data or "")):
+            page.get_by_role("searchbox").fill(typed)
+    assert len(scene.proxy.calls_to("search")) == searches + 1
     release.set()
-    wait_until(lambda: slow.bridge_status, "the first search's answer")
 
     expect(page.locator("mark")).to_have_text(["invoi"])
     expect(page.get_by_role("article")).to_have_count(1)

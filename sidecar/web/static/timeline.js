@@ -106,7 +106,10 @@ function remove(ids) {
   left.length ? loadWorkspaces() : loadMemories()
 }
 
-onChoice(() => loadList())
+onChoice(() => {
+  scrollTo(0, 0)
+  loadList()
+})
 older.addEventListener('click', () => whileBusy(showOlder))
 // What an input method is still composing is not yet a word.
 search.addEventListener('input', (event) => event.isComposing || loadList(TYPING_PAUSE_MS))
