@@ -230,6 +230,8 @@ def _keys(mode: str) -> list[str]:
 
 def _explain(error: ErrorDetails, mode: str) -> str:
     key = ".".join(map(str, error["loc"]))
+    if error["type"] == "model_type":
+        return f"{key}: must be a mapping of keys to values"
     if error["type"] not in ("extra_forbidden", "invalid_key"):
         return f"{key}: {error['msg'].removeprefix('Value error, ')}".removeprefix(": ")
     if key == "store":

@@ -1,5 +1,6 @@
 """Where our files are, under dsh's home."""
 
+import io
 import os
 import tempfile
 from dataclasses import dataclass
@@ -81,7 +82,13 @@ class Home:
         """The process's variables over the user's own `.env`; never a project's."""
         from dotenv import dotenv_values
 
-        saved = dotenv_values(self.dsh / ".env", encoding="utf-8-sig", interpolate=False)
+        file = self.dsh / ".env"
+        try:
+            # As dsh reads it, so that a comment in another encoding is no obstacle.
+            text = file.read_text("utf-8-sig", errors="replace") if file.is_file() else ""
+        except OSError as error:
+            raise StorageError(f"cannot read {file}: {error.strerror}; make it readable") from error
+        saved = dotenv_values(stream=io.StringIO(text), interpolate=False)
         return {name: value for name, value in saved.items() if value is not None} | dict(os.environ)
 
 

@@ -22,6 +22,7 @@ EXTERNAL = {"mode": "external", "baseUrl": "http://127.0.0.1:1"}
         ({"recallTimeoutMs": 0}, "recallTimeoutMs: Input should be greater than or equal to 1"),
         ({"store": True, "writeback": False}, "store and writeback are the same setting"),
         ({"embeddingModel": "none"}, "embeddingModel belongs to engine: builtin"),
+        ({"scope": 3}, "scope: must be a mapping"),
         ([], "must be a mapping"),
     ],
 )
