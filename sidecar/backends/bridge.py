@@ -2,22 +2,26 @@
 
 import asyncio
 import contextlib
-import re
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, Protocol, TypeVar
 
-from sidecar.backends import opaque
 from sidecar.backends.engine_library import EngineLibrary
+from sidecar.backends.fragment import unseen_entries
 from sidecar.backends.goodmemory_library import GoodMemoryLibrary
 from sidecar.backends.protocol import BackendError, Library, Query, Recalled, Receipt
 from sidecar.backends.wire import Bridge
+from sidecar.backends.writer import Writer
 from sidecar.capture.fold import Exchange, instant
 from sidecar.config import BridgeSettings
 from sidecar.log import log
 from sidecar.scope import Scope
 
 SLOW_RECALL_SECONDS = 2.5
+# With a request overdue and its health check unanswered for this long, a bridge is sent nothing more.
+BLOCKED_SECONDS = 1.0
+
+_BLOCKED = "the bridge is busy or frozen, so turns go on without memory and writes wait"
 
 T = TypeVar("T")
 
@@ -31,8 +35,6 @@ class Source(Protocol):
     def start(self) -> None: ...
 
     async def bridge(self) -> Bridge: ...
-
-    async def verified(self) -> Bridge: ...
 
     def doubt(self) -> None: ...
 
@@ -53,8 +55,6 @@ class External:
             await self.current.verify(self._seconds)
         return self.current
 
-    verified = bridge
-
     def doubt(self) -> None:
         pass
 
@@ -74,7 +74,7 @@ class BridgeBackend:
         # Open requests with their start, oldest first, and those of them that somebody has given up on.
         self._open: dict[asyncio.Task[Any], float] = {}
         self._overdue: set[asyncio.Task[Any]] = set()
-        self._blocked = False
+        self._writer = Writer()
 
     @property
     def batch_size(self) -> int:
@@ -82,38 +82,35 @@ class BridgeBackend:
 
     @property
     def stalled(self) -> str | None:
-        if self._blocked and self._overdue:
-            return "the bridge is busy or frozen, so turns go on without memory and writes wait"
-        return None
+        bridge = self._source.current
+        return _BLOCKED if self._overdue and bridge and bridge.silent_seconds > BLOCKED_SECONDS else None
 
     def start(self) -> None:
         self._source.start()
 
     async def check(self) -> None:
-        await self._source.verified()
+        await self._source.bridge()
 
     async def probe(self) -> None:
-        await (await self._source.bridge()).verify(self._seconds)
+        bridge = await self._source.bridge()
+        self._source.doubt()
+        await bridge.verify(self._seconds)
 
     async def store(self, scope: Scope, exchanges: Sequence[Exchange]) -> Receipt:
         bridge = await self._source.bridge()
         if self._overdue:
             await bridge.answers(None)
-        request = self._track(
-            _store_many(bridge, scope, exchanges) if exchanges[1:] else _store(bridge, scope, *exchanges)
-        )
-        return await self._await(request, self._seconds)
+        return await self._await(self._track(self._writer.store(bridge, scope, exchanges)), self._seconds)
 
     async def recall(self, query: Query) -> Recalled:
         settings = query.settings
         assert isinstance(settings, BridgeSettings)
         bridge = await self._source.bridge()
-        if self._overdue:
-            self._blocked = not await bridge.answers(0.01 if self._blocked else 0.25)
-            if self._blocked:
-                self._source.doubt()
-                raise BackendError(self.stalled or "the bridge is busy")
-        strategy = settings.recall_strategy or ("rules-only" if query.scope.key in self._slow_scopes else "auto")
+        if self._overdue and not await bridge.answers(max(0, BLOCKED_SECONDS - bridge.silent_seconds)):
+            self._source.doubt()
+            raise BackendError(_BLOCKED)
+        demoted = not settings.recall_strategy and query.scope.key in self._slow_scopes
+        strategy = settings.recall_strategy or ("rules-only" if demoted else "auto")
         fields = {
             "query": query.text,
             "maxTokens": settings.max_recall_tokens or (1024 if bridge.extended else 256),
@@ -124,16 +121,19 @@ class BridgeBackend:
             **({"exclude": list(query.exclude)} if bridge.extended else {}),
         }
         request = self._track(bridge.call("recall-context", query.scope, fields, session=query.session))
-        if strategy == "auto" and not settings.recall_strategy and not bridge.extended:
+        if not (demoted or settings.recall_strategy or bridge.extended):
             timer = asyncio.get_running_loop().call_later(SLOW_RECALL_SECONDS, self._too_slow, request, query.scope)
             request.add_done_callback(lambda _: timer.cancel())
         reply = await self._await(request, SLOW_RECALL_SECONDS)
         if not reply.get("hasContext") or not isinstance(reply.get("contextText"), str):
             return Recalled()
-        return _passages(reply) if bridge.extended else _entries(reply, query)
+        # With `rules-only`, GoodMemory adds episodes whatever the query, which nobody chose to put up with.
+        return _passages(reply) if bridge.extended else unseen_entries(reply, query, episodes=not demoted)
 
     async def library(self) -> Library:
         bridge = await self._source.bridge()
+        # A library's requests are not watched, and must not wait for minutes on a frozen bridge.
+        self._source.doubt()
         return EngineLibrary(bridge) if bridge.extended else GoodMemoryLibrary(bridge)
 
     async def status(self) -> dict[str, Any]:
@@ -152,18 +152,14 @@ class BridgeBackend:
             request.cancel()
         await self._source.close()
 
-    def _track(self, call: Awaitable[T]) -> asyncio.Task[T]:
-        async def run() -> T:
-            return await call
-
+    def _track(self, call: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         def closed(request: asyncio.Task[T]) -> None:
             del self._open[request]
             self._overdue.discard(request)
-            self._blocked = self._blocked and bool(self._overdue)
             if not request.cancelled():
                 request.exception()
 
-        request = asyncio.create_task(run())
+        request = asyncio.create_task(call)
         self._open[request] = time.monotonic()
         request.add_done_callback(closed)
         return request
@@ -176,46 +172,17 @@ class BridgeBackend:
             if not request.done():
                 self._overdue.add(request)
                 self._source.doubt()
-        return await asyncio.shield(request)
+        await asyncio.wait([request])
+        if request.cancelled():
+            raise BackendError("the bridge was stopped")
+        return request.result()
 
     def _too_slow(self, request: asyncio.Task[Any], scope: Scope) -> None:
         # One that queued behind another request is not to blame.
-        if next(iter(self._open), None) is request:
+        if next(iter(self._open), None) is request and scope.key not in self._slow_scopes:
             log.warning("scope moved to rules-only", phase="recall", workspace=scope.workspace)
             self._slow_scopes.add(scope.key)
             self._on_slow(scope.key)
-
-
-async def _store(bridge: Bridge, scope: Scope, exchange: Exchange) -> Receipt:
-    record = exchange.record
-    if record["kind"] == "continuation" and not bridge.extended:
-        return Receipt(0, 0, outcome="skipped")
-    texts = {"user": record["user"], "assistant": record["assistant"]}
-    messages = [
-        {"role": role, "content": text, "observedAt": record["at"]}
-        | {"id": exchange.message_ids.get(role, f"{record['id']}-{role}")}
-        for role, text in texts.items()
-        if text.strip()
-    ]
-    fields: dict[str, Any] = {"mode": "sync", "idempotencyKey": record["id"], "messages": messages}
-    if bridge.extended:
-        fields |= {"memoryId": record["id"], "kind": record["kind"]}
-    elif record["kind"] == "note":
-        # Unforced, GoodMemory drops plain statements, and somebody asked for this one by name.
-        fields["annotations"] = [{"messageIndex": 0, "remember": "always", "kindHint": "fact"}]
-    result = (await bridge.call("remember", scope, fields, session=record["session"])).get("result")
-    if not isinstance(result, dict):
-        raise BackendError("the bridge gave no receipt for a write")
-    kept = bridge.extended or bool(result.get("accepted"))
-    if result.get("outcome") == "failed" and not kept:
-        raise BackendError("the bridge answered a write with the outcome `failed`")
-    ids = [event["memoryId"] for event in result.get("events") or () if event.get("memoryId")]
-    return Receipt(int(kept), int(not kept), ids, result.get("outcome"))
-
-
-async def _store_many(bridge: Bridge, scope: Scope, exchanges: Sequence[Exchange]) -> Receipt:
-    await bridge.call("remember-many", scope, {"records": [exchange.record for exchange in exchanges]})
-    return Receipt(len(exchanges), 0)
 
 
 def _passages(reply: dict[str, Any]) -> Recalled:
@@ -223,20 +190,3 @@ def _passages(reply: dict[str, Any]) -> Recalled:
     ids = [passage for item in items for passage in item["passageIds"]]
     details = [{"id": item["memoryId"], "scores": item["scores"]} for item in items]
     return Recalled(reply["contextText"], ids, [item["memoryId"] for item in items], details)
-
-
-def _entries(reply: dict[str, Any], query: Query) -> Recalled:
-    """GoodMemory puts a section's entries on one line, so those that the session has are taken out one by one."""
-    lines = reply["contextText"].splitlines()
-    items = [item for item in reply.get("items") or () if item.get("memoryId") and item.get("content")]
-    new = [item for item in items if item["memoryId"] not in query.exclude]
-    if items and not new:
-        return Recalled()
-    for item in items:
-        if item not in new:
-            entry = re.compile(rf"(?:^| )- {re.escape(item['content'])}(?= - |$)")
-            shorter = ((entry.sub("", line), line) for line in lines)
-            lines = [line for line, before in shorter if line == before or "- " in line]
-    text, ids = opaque.fresh(lines, query.exclude, query.settings.recall_max_chars, "\n")
-    shown = [item["memoryId"] for item in new if item["content"] in text]
-    return Recalled(text, [*ids, *shown], shown)

@@ -1,36 +1,22 @@
-"""Seeing and correcting what GoodMemory holds. Each of its facts, preferences, rules and episodes shows as a note.
+"""Seeing and correcting what GoodMemory holds. Each of its facts, preferences and rules shows as a note.
 
 Its export and forget reach every workspace and agent that the scope omits, and only one session if the scope has
 one. So no session is ever sent, every record is checked against the scope, and each is changed in its own.
 """
 
-import time
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from sidecar.backends.goodmemory_export import PROFILE, Entry, read_export, worth_listing
 from sidecar.backends.wire import Bridge
-from sidecar.capture.fold import instant, short_id
+from sidecar.capture.fold import short_id
 from sidecar.contract import Hit, ListRecords, Page, Record, Selection, Workspace
 from sidecar.errors import SidecarError, UnsupportedError
 from sidecar.scope import Scope
 
-_TEXT_FIELDS = {
-    "facts": "content",
-    "preferences": "value",
-    "feedback": "rule",
-    "episodes": "summary",
-    "references": "pointer",
-}
-_INSTEAD = "`dsh-memory export`, then import that into the built-in engine"
 _SECONDS = 300
-
-
-@dataclass(frozen=True)
-class _Entry:
-    record: Record
-    scope: Scope
-    active: bool
+_HAN = "\u3400-\u9fff"
 
 
 class GoodMemoryLibrary:
@@ -40,7 +26,8 @@ class GoodMemoryLibrary:
         self._bridge = bridge
 
     async def page(self, scope: Scope, request: ListRecords) -> Page:
-        records = [entry.record for entry in _selected(await self._entries(scope, request), request) if entry.active]
+        entries = worth_listing(await self._entries(scope, request))
+        records = [entry.record for entry in _selected(entries, request)]
         records.sort(key=lambda record: record["at"], reverse=not request.get("oldestFirst"))
         start = int(request.get("cursor") or 0)
         end = start + request.get("limit", len(records))
@@ -48,10 +35,11 @@ class GoodMemoryLibrary:
 
     async def search(self, scope: Scope, text: str, limit: int, *, everywhere: bool) -> list[Hit]:
         """By words over an export: a recall has no scores, stays in one workspace, and can block the bridge."""
-        words = text.casefold().split()
+        words = _words(text)
         hits: list[Hit] = []
         for record in (await self.page(scope, {"allWorkspaces": everywhere}))["records"]:
-            if found := sum(word in record["user"].casefold() for word in words):
+            folded = record["user"].casefold()
+            if found := sum(bool(word.search(folded)) for word in words):
                 hits.append({"record": record, "passage": record["user"], "scores": {"words": found / len(words)}})
         return sorted(hits, key=lambda hit: -hit["scores"]["words"])[:limit]
 
@@ -63,30 +51,31 @@ class GoodMemoryLibrary:
         return list(found.values())
 
     async def edit(self, scope: Scope, memory: str, user: str | None, assistant: str | None) -> Record | None:
-        selection: Selection = {"allWorkspaces": True, "ids": [memory]}
-        entries = _selected(await self._entries(scope, selection), selection)
-        if not entries:
+        entries = await self._entries(scope, {"allWorkspaces": True})
+        if not (old := next((entry for entry in entries if entry.id == memory and entry.active), None)):
             return None
-        if user is None or assistant:
+        if not user or assistant:
             raise UnsupportedError("a GoodMemory memory has one text and no assistant's side; give just the new text")
-        fields = {"target": {"memoryId": memory}, "revision": {"content": user}, "reason": "user_correction"}
-        result = await self._ask("revise", entries[0].scope, fields | {"idempotencyKey": short_id(memory, user)})
-        if not result["result"].get("accepted"):
-            raise SidecarError("GoodMemory does not revise this memory; forget it, then remember the new text")
-        return {**entries[0].record, "id": result["result"]["newMemoryId"], "user": user}
+        revised = await self._revise(old, user)
+        # Its twins and copies would go on bringing up the old text.
+        stale = [old]
+        for twin in (entry for entry in entries if entry.active and entry.is_twin_of(old)):
+            before, found, after = twin.text.partition(old.text)
+            if found:
+                await self._revise(twin, before + user + after)
+            if found or twin.text not in user:
+                stale.append(twin)
+        await self._erase(stale, entries)
+        return {**old.record, "id": revised, "user": user}
 
     async def forget(self, scope: Scope, selection: Selection) -> list[str]:
         entries = await self._entries(scope, selection)
         chosen = _selected(entries, selection)
-        # One sentence can become a fact, a rule and an episode, and is recalled until all three are gone.
-        twins = [entry for entry in entries if entry not in chosen and any(_repeats(entry, one) for one in chosen)]
-        forgotten = []
-        for entry in chosen + twins:
-            memory = entry.record["id"]
-            target = entry.scope.user if memory == f"profile:{entry.scope.user}" else memory
-            if (await self._ask("forget", entry.scope, {"memoryId": target}))["result"]["forgotten"]:
-                forgotten.append(memory)
-        return forgotten
+        # A whole session or workspace has its twins in it.
+        twins = [entry for one in chosen for entry in entries if entry.is_twin_of(one)] if "ids" in selection else []
+        gone = await self._erase([*twins, *chosen], entries)
+        counted = {*selection.get("ids", ()), *(entry.id for entry in worth_listing(entries))}
+        return [memory for memory in gone if memory in counted]
 
     async def move(self, scope: Scope, workspace: str) -> int:
         raise UnsupportedError(f"GoodMemory cannot move memories; set scope.workspaceId to {scope.workspace} instead")
@@ -95,51 +84,56 @@ class GoodMemoryLibrary:
         return None
 
     def check_everywhere(self) -> None:
-        raise UnsupportedError(f"GoodMemory has no notes for every workspace; remember it in each, or {_INSTEAD}")
+        raise UnsupportedError(
+            "GoodMemory has no notes for every workspace; remember it in each, or use the built-in engine"
+        )
 
-    async def _entries(self, scope: Scope, selection: Selection) -> list[_Entry]:
+    async def _entries(self, scope: Scope, selection: Selection) -> list[Entry]:
         everywhere = selection.get("allWorkspaces", False)
         # The profile is in no export but that of the user alone.
         asked = Scope(scope.user, None, None) if everywhere else scope
-        durable = (await self._ask("export", asked, {}))["exported"]["durable"]
-        entries = [
-            _entry(raw, str(raw.get(field, "")))
-            for kind, field in _TEXT_FIELDS.items()
-            for raw in durable.get(kind) or ()
-            if raw.get("agentId") == scope.agent and (everywhere or raw.get("workspaceId") == scope.workspace)
+        entries = read_export((await self._ask("export", asked, {}))["exported"]["durable"])
+        if everywhere:
+            return [entry for entry in entries if entry.id == PROFILE or entry.scope.agent == scope.agent]
+        return [entry for entry in entries if entry.id != PROFILE and entry.scope == scope]
+
+    async def _revise(self, entry: Entry, text: str) -> str:
+        fields = {"target": {"memoryId": entry.id}, "revision": {"content": text}, "reason": "user_correction"}
+        result = (await self._ask("revise", entry.scope, fields | {"idempotencyKey": short_id(entry.id, text)}))[
+            "result"
         ]
-        if everywhere and (profile := durable.get("profile")):
-            text = "; ".join(f"{name}: {value}" for name, value in (profile.get("identity") or {}).items())
-            entries.append(_entry(profile | {"id": f"profile:{scope.user}", "userId": scope.user}, text))
-        return [entry for entry in entries if entry.record["user"]]
+        if not result.get("accepted"):
+            raise SidecarError("GoodMemory does not revise this memory; forget it, then remember the new text")
+        return str(result["newMemoryId"])
+
+    async def _erase(self, chosen: Sequence[Entry], entries: Sequence[Entry]) -> list[str]:
+        """Copies first, so that what was asked for is still there to ask for again if this is cut short."""
+        ids = {entry.id for entry in chosen}
+        others = (entry for entry in entries if entry.is_copy and entry.id not in ids)
+        copies = [entry for entry in others if any(entry.quotes(one) for one in chosen if not one.is_copy)]
+        gone = []
+        for entry in {entry.id: entry for entry in (*copies, *chosen)}.values():
+            target = entry.scope.user if entry.id == PROFILE else entry.id
+            if (await self._ask("forget", entry.scope, {"memoryId": target}))["result"]["forgotten"]:
+                gone.append(entry.id)
+        return gone
 
     async def _ask(self, operation: str, scope: Scope, fields: dict[str, Any]) -> dict[str, Any]:
         return await self._bridge.call(operation, scope, fields, seconds=_SECONDS)
 
 
-def _entry(raw: dict[str, Any], text: str) -> _Entry:
-    record: Record = {
-        "id": raw["id"],
-        "kind": "note",
-        "at": raw.get("createdAt") or raw.get("updatedAt") or instant(time.time()),
-        "workspace": raw.get("workspaceId"),
-        "session": raw.get("sessionId"),
-        "user": text,
-        "assistant": "",
-    }
-    scope = Scope(raw["userId"], raw.get("workspaceId"), raw.get("agentId"))
-    return _Entry(record, scope, raw.get("lifecycle", "active") == "active")
-
-
-def _selected(entries: list[_Entry], selection: Selection) -> list[_Entry]:
+def _selected(entries: Sequence[Entry], selection: Selection) -> list[Entry]:
     ids, session = selection.get("ids"), selection.get("session")
     return [
         entry
         for entry in entries
-        if (ids is None or entry.record["id"] in ids) and (session is None or entry.record["session"] == session)
+        if (ids is None or entry.id in ids) and (session is None or entry.record["session"] == session)
     ]
 
 
-def _repeats(entry: _Entry, chosen: _Entry) -> bool:
-    same_place = entry.scope == chosen.scope and entry.record["session"] == chosen.record["session"]
-    return same_place and chosen.record["user"].casefold().strip(" .。") in entry.record["user"].casefold()
+def _words(text: str) -> list[re.Pattern[str]]:
+    """Beginnings of words; for Chinese, which has no spaces, pairs of characters."""
+    text = text.casefold()
+    pairs = [run[i : i + 2] for run in re.findall(f"[{_HAN}]+", text) for i in range(max(1, len(run) - 1))]
+    words = [rf"(?<![a-z0-9]){word}" for word in re.findall(rf"[^\W{_HAN}]+", text)]
+    return [re.compile(pattern) for pattern in dict.fromkeys([*pairs, *words])]

@@ -11,8 +11,11 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 
 GRACE_SECONDS = 3
+
+_PR_SET_PDEATHSIG = 1
 
 
 def end_group(pid: int, *, gently: bool = False) -> None:
@@ -39,17 +42,30 @@ def _follow_daemon(pid: int) -> None:
     end_group(pid)
 
 
+def _die_with_parent() -> Callable[[], object] | None:
+    """For when the guard is killed along with the daemon, as by `killall -9 python`. Bun then follows its launcher."""
+    if sys.platform != "linux":
+        return None
+    import ctypes
+
+    return lambda: ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
 def main() -> None:
     try:
         bridge = subprocess.Popen(
-            sys.argv[1:], stdin=subprocess.DEVNULL, start_new_session=True, creationflags=no_window()
+            sys.argv[1:],
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,
+            preexec_fn=_die_with_parent(),
+            creationflags=no_window(),
         )
     except OSError as error:
         sys.exit(f"cannot run {sys.argv[1]}: {error.strerror}")
     try:
         signal.signal(signal.SIGTERM, lambda *_: end_group(bridge.pid))
         threading.Thread(target=_follow_daemon, args=[bridge.pid], daemon=True).start()
-        os.write(1, b'{"event": "spawned", "pid": %d}\n' % bridge.pid)
+        os.write(1, b'\n{"event": "spawned", "pid": %d}\n' % bridge.pid)
         code = bridge.wait()
     finally:
         end_group(bridge.pid)

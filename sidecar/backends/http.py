@@ -10,15 +10,12 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
+from sidecar.backends.launch import CA_VARIABLES
 from sidecar.backends.protocol import BackendError
 from sidecar.errors import SettingsError
 from sidecar.hosts import is_loopback
 
 MAX_REPLY_BYTES = 256 * 1024 * 1024
-
-_PROXY_NAMES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
-_CA_NAMES = ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
-NETWORK_VARIABLES = (*_PROXY_NAMES, *(name.upper() for name in _PROXY_NAMES), *_CA_NAMES)
 
 
 @dataclass(frozen=True)
@@ -69,8 +66,8 @@ class Endpoint:
         except aiohttp.ClientSSLError:
             raise BackendError(f"{self.url} failed the TLS check; name its CA's file in SSL_CERT_FILE") from None
         except (aiohttp.ClientError, OSError) as error:
-            through = " through the proxy" if self.proxy else ""
-            raise BackendError(f"cannot reach {self.url}{through} ({type(error).__name__})") from None
+            through, suspect = (" through the proxy", "the proxy") if self.proxy else ("", "that it is running")
+            raise BackendError(f"cannot reach {self.url}{through} ({type(error).__name__}); check {suspect}") from None
         if 300 <= response.status < 400:
             raise BackendError(
                 f"{self.url} redirects, which a credential does not follow; set baseUrl to the final URL"
@@ -107,12 +104,15 @@ def _proxy(scheme: str, netloc: str, variables: Mapping[str, str]) -> str | None
     proxy = named(scheme) or named("all")
     if not proxy or urllib.request.proxy_bypass_environment(netloc, {"no": named("no")}):  # type: ignore[attr-defined]
         return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    if not proxy.lower().startswith(("http://", "https://")):
+        raise SettingsError(f"only http and https proxies are supported; name one in {scheme.upper()}_PROXY")
+    return proxy
 
 
 def _trust(variables: Mapping[str, str]) -> ssl.SSLContext:
     context = ssl.create_default_context()
-    for name in filter(variables.get, _CA_NAMES):
+    for name in filter(variables.get, CA_VARIABLES):
         try:
             context.load_verify_locations(variables[name])
         except OSError:

@@ -21,13 +21,16 @@ PROVIDER_VARIABLES = tuple(
     for use in ("EMBEDDING", "ASSISTED_EXTRACTOR")
     for part in ("PROVIDER", "MODEL", "API_KEY", "BASE_URL")
 )
+CA_VARIABLES = ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+NETWORK_VARIABLES = (*_PROXY_VARIABLES, *(name.upper() for name in _PROXY_VARIABLES), *CA_VARIABLES)
 _SYSTEM_VARIABLES = (
     *("PATH", "HOME", "TMPDIR", "TZ", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "XDG_CACHE_HOME"),
     *("SYSTEMROOT", "COMSPEC", "PATHEXT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"),
 )
 _ENGINE_VARIABLES = {
     "builtin": ("HF_HOME", "HF_HUB_CACHE", "PYTHONPATH"),
-    "goodmemory": (BUN_VARIABLE, *PROVIDER_VARIABLES),
+    "goodmemory": (BUN_VARIABLE, *PROVIDER_VARIABLES, *NETWORK_VARIABLES),
 }
 
 
@@ -38,7 +41,7 @@ class Launch:
 
 
 def launch_variables(settings: ManagedSettings) -> tuple[str, ...]:
-    """The only variables that a bridge inherits."""
+    """The only variables that a bridge may inherit."""
     return (*_SYSTEM_VARIABLES, *_ENGINE_VARIABLES[settings.engine])
 
 
@@ -46,11 +49,19 @@ def providers(variables: Mapping[str, str]) -> dict[str, str]:
     return {name: variables[name] for name in PROVIDER_VARIABLES if variables.get(name)}
 
 
+def inherited(settings: ManagedSettings, variables: Mapping[str, str]) -> dict[str, str]:
+    """Only a bridge with a provider needs the network, and a proxy's URL can hold a password."""
+    unneeded = () if providers(variables) else NETWORK_VARIABLES
+    return {
+        name: variables[name] for name in launch_variables(settings) if variables.get(name) and name not in unneeded
+    }
+
+
 def plan_launch(home: Home, settings: ManagedSettings, variables: Mapping[str, str]) -> Launch:
     """All but the token. Raises with the remedy if something is missing."""
     database = settings.database(home)
     _check_owner(database, settings.engine)
-    environment = {name: variables[name] for name in launch_variables(settings) if variables.get(name)}
+    environment = inherited(settings, variables)
     environment |= {contract.PROVIDER_VARIABLE: "sqlite", contract.DATABASE_VARIABLE: str(database)}
     if settings.embedding_model:
         environment[contract.MODEL_VARIABLE] = settings.embedding_model

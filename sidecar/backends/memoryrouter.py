@@ -11,7 +11,7 @@ from sidecar.backends import opaque
 from sidecar.backends.http import Endpoint, Reply
 from sidecar.backends.protocol import BackendError, DeniedError, Library, Query, Recalled, Receipt, RefusedError
 from sidecar.capture.fold import Exchange, short_id
-from sidecar.config import RouterSettings
+from sidecar.config import RouterSettings, recall_timeout_ms
 from sidecar.contract import Hit, ListRecords, Page, Record, Selection, Workspace
 from sidecar.errors import UnsupportedError
 from sidecar.scope import Scope
@@ -58,7 +58,9 @@ class MemoryRouter:
             body["density"] = settings.density
         if settings.recall_limit:
             body["context_limit"] = settings.recall_limit
-        context = (await self._request("prepare", query.scope, body, 600)).get("context")
+        # A turn gives up first, and says so; this bounds `search --explain`.
+        seconds = recall_timeout_ms(settings) / 1000 + self._seconds
+        context = (await self._request("prepare", query.scope, body, seconds)).get("context")
         if not isinstance(context, str):
             return Recalled()
         # Our own frame takes the place of theirs, so that a cut cannot leave it open.
@@ -80,8 +82,10 @@ class MemoryRouter:
         if everywhere:
             _cannot("search several vaults")
         reply = await self._request("search", scope, {"query": text, "limit": limit}, self._seconds)
-        texts = [found["content"] for found in reply.get("memories") or () if isinstance(found.get("content"), str)]
-        return [{"record": _note(scope, text), "passage": text, "scores": {}} for text in texts]
+        texts = [found.get("content") for found in reply.get("memories") or () if isinstance(found, dict)]
+        return [
+            {"record": _note(scope, text), "passage": text, "scores": {}} for text in texts if isinstance(text, str)
+        ]
 
     async def page(self, scope: Scope, request: ListRecords) -> Page:
         _cannot("list or export memories")
@@ -118,12 +122,16 @@ class MemoryRouter:
             raise DeniedError(f"MemoryRouter refused the key (HTTP {reply.status}); check {self._key_setting}")
         if reply.status == 402:
             raise DeniedError("MemoryRouter asks for payment (HTTP 402); top up in its dashboard")
-        if reply.status == 429:
+        if reply.status == 429 or (reply.status == 503 and "Retry-After" in reply.headers):
             self._held_until = time.monotonic() + min(_retry_after(reply), LONGEST_HOLD_SECONDS)
-            self._held_for = "MemoryRouter's rate limit is reached (HTTP 429); waiting as long as it asks"
+            self._held_for = (
+                f"MemoryRouter takes no requests just now (HTTP {reply.status}); waiting as long as it asks"
+            )
             raise DeniedError(self._held_for)
-        kind = RefusedError if reply.status in (400, 413, 422) else BackendError
-        raise kind(f"MemoryRouter failed ({route}: HTTP {reply.status})")
+        what = f"{route}: HTTP {reply.status}"
+        if reply.status in (400, 413, 422):
+            raise RefusedError(f"MemoryRouter refused the request ({what})")
+        raise BackendError(f"MemoryRouter failed ({what})" + ("; check baseUrl" if reply.status < 500 else ""))
 
 
 def _retry_after(reply: Reply) -> float:
@@ -138,16 +146,15 @@ def _retry_after(reply: Reply) -> float:
 
 
 def _note(scope: Scope, text: str) -> Record:
-    blank: Record = {
-        "id": "",
+    return {
+        "id": short_id(text),
         "kind": "note",
         "at": "",
-        "workspace": None,
+        "workspace": scope.workspace,
         "session": None,
-        "user": "",
+        "user": text,
         "assistant": "",
     }
-    return blank | {"id": short_id(text), "workspace": scope.workspace, "user": text}
 
 
 def _cannot(what: str) -> NoReturn:

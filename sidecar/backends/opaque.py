@@ -9,20 +9,25 @@ from sidecar.text import cut
 _HEADING = re.compile(r"#.*|[^\n]{0,60}[:：]")
 
 
+def identity(paragraph: str) -> str:
+    return short_id("paragraph", *paragraph.split())
+
+
 def fresh(paragraphs: list[str], exclude: Collection[str], limit: int, separator: str) -> tuple[str, list[str]]:
-    """The new paragraphs that fit in `limit` characters, and their ids. Headings alone are nothing."""
+    """The new paragraphs that fit in `limit` characters, and their ids. A heading goes only with what follows it."""
     kept: list[str] = []
     ids: list[str] = []
+    headings: list[str] = []
     room = limit
     for paragraph in filter(str.strip, paragraphs):
-        identity = short_id("paragraph", *paragraph.split())
-        heading = bool(_HEADING.fullmatch(paragraph.strip()))
-        if not heading and (identity in exclude or identity in ids):
-            continue
-        if room <= 0 or (ids and len(paragraph) > room):
-            break
-        kept.append(cut(paragraph, room))
-        room -= len(paragraph) + len(separator)
-        if not heading:
-            ids.append(identity)
-    return (separator.join(kept), ids) if ids else ("", [])
+        if _HEADING.fullmatch(paragraph.strip()):
+            headings.append(paragraph)
+        elif identity(paragraph) not in exclude and identity(paragraph) not in ids:
+            block = separator.join([*headings, paragraph])
+            if ids and len(block) > room:
+                break
+            kept.append(cut(block, room))
+            ids.append(identity(paragraph))
+            room -= len(block) + len(separator)
+            headings = []
+    return separator.join(kept), ids

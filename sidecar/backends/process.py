@@ -20,6 +20,8 @@ from sidecar.hosts import is_loopback
 from sidecar.log import log
 from sidecar.processes import is_alive
 
+KILLED = "was ended by signal 9"
+
 _CAUSE = re.compile(r"^(?:dsh-memory|\w*error(?: \[\w+\])?): (.+)", re.IGNORECASE | re.MULTILINE)
 _KEPT_BYTES = 65536
 
@@ -123,13 +125,13 @@ class BridgeProcess(asyncio.SubprocessProtocol):
             if message["event"] == "spawned":
                 self.pid = self.pid or int(message["pid"])
             elif message["event"] == "ready" and not self._url.done():
-                self._url.set_result(str(message["url"]))
+                self._url.set_result(urlsplit(str(message["url"])).geturl())
 
     def _cause(self) -> str:
         """The line that matters, which Node and Bun bury in a stack trace."""
         output = self._errors.decode(errors="replace").replace(self.token, "[redacted]").strip()
         found = _CAUSE.findall(output) or output.splitlines() or ["it gave no reason"]
-        return clean(found[-1]).strip()[:400]
+        return " ".join(clean(found[-1]).split())[:400].rstrip(".")
 
     def _tree(self) -> list[psutil.Process]:
         try:

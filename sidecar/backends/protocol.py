@@ -19,8 +19,12 @@ class DeniedError(BackendError):
     """No request will succeed until the credential, the balance or the rate limit allows it. No item's fault."""
 
 
+class StartError(DeniedError):
+    """A managed bridge does not start, or does not stay up."""
+
+
 class RefusedError(BackendError):
-    """The backend will never take this very request."""
+    """Sending this very request again is no use until somebody has mended something."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,7 @@ class Backend(Protocol):
         """Why it is known not to be worth waiting for, if it is."""
 
     def start(self) -> None:
-        """Begin to make it ready, without waiting for that."""
+        """Begin to make it ready, without waiting for that. One that has failed to start is tried again now."""
 
     async def check(self) -> None:
         """The activation check. Once it has passed for this process and credential, it passes at once."""

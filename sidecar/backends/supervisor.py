@@ -15,14 +15,17 @@ import filelock
 
 from sidecar.backends.http import Endpoint
 from sidecar.backends.launch import OR_BUILTIN, plan_launch, providers
-from sidecar.backends.process import BridgeProcess
-from sidecar.backends.protocol import BackendError, DeniedError
+from sidecar.backends.process import KILLED, BridgeProcess
+from sidecar.backends.protocol import BackendError, StartError
 from sidecar.backends.wire import Bridge, FailedOperationError
 from sidecar.backoff import back_off
 from sidecar.config import ManagedSettings
 from sidecar.errors import SidecarError
 from sidecar.home import Home
 from sidecar.log import log
+
+# After this many short lives in a row, turns no longer wait for the next.
+CRASHES = 3
 
 
 @dataclass(frozen=True)
@@ -32,8 +35,9 @@ class Patience:
     frozen: float = 20
     busy: float = 1800
     longest_restart: float = 60
-    # A bridge that ran this long did not fail to start, whatever ended it.
-    stable: float = 1
+    # A bridge that crashes sooner has not really started. One that somebody kills gets the benefit of the doubt.
+    stable: float = 30
+    stable_if_killed: float = 1
 
 
 class Supervisor:
@@ -50,7 +54,7 @@ class Supervisor:
         self._on_change, self._patience = on_change, patience
         self._process: BridgeProcess | None = None
         self._bridge: Bridge | None = None
-        self._failure: SidecarError | None = None
+        self._failure: BackendError | None = None
         self._restarts = 0
         self._settled = asyncio.Event()
         self._hurry = asyncio.Event()
@@ -62,23 +66,20 @@ class Supervisor:
         return self._bridge
 
     def start(self) -> None:
-        self._task = asyncio.create_task(self._keep_running())
+        """Somebody may just have mended what was wrong, so an old failure no longer counts."""
+        self._task = self._task or asyncio.create_task(self._keep_running())
+        if isinstance(self._failure, StartError):
+            self._failure = None
+            self._hurry.set()
 
     async def bridge(self) -> Bridge:
         """Waits for a bridge that is starting, but not for one whose last start failed."""
         while not self._bridge:
             if self._failure:
-                raise DeniedError(str(self._failure))
+                raise StartError(str(self._failure))
             self._settled.clear()
             await self._settled.wait()
         return self._bridge
-
-    async def verified(self) -> Bridge:
-        """Somebody may just have mended what was wrong, so do not answer from an old failure."""
-        if self._failure:
-            self._failure = None
-            self._hurry.set()
-        return await self.bridge()
 
     def doubt(self) -> None:
         """A request is overdue. Nothing is polled otherwise, so that idling costs no CPU."""
@@ -102,24 +103,40 @@ class Supervisor:
     async def _keep_running(self) -> None:
         failures = 0
         while True:
+            self._hurry.clear()
             try:
-                ran = await self._run_once()
-                failures = 0 if ran > self._patience.stable else failures + 1
+                why, was_stable = await self._run_once()
+                failures = 0 if was_stable else failures + 1
+                if failures >= CRASHES:
+                    self._fail(
+                        failures,
+                        f"the bridge {why} soon after each start; run `dsh-memory doctor`, {self._alternative}",
+                    )
             except (SidecarError, OSError) as error:
                 failures += 1
-                cause = error if isinstance(error, SidecarError) else BackendError(f"cannot start the bridge: {error}")
-                if failures.bit_count() == 1:
-                    log.error("bridge did not start", phase="bridge", failures=failures, error=cause)
-                self._failure = cause
-                self._on_change(cause)
-                self._settled.set()
-            self._hurry.clear()
+                self._fail(
+                    failures, str(error) if isinstance(error, SidecarError) else f"cannot start the bridge: {error}"
+                )
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._hurry.wait(), back_off(failures, 0.05, self._patience.longest_restart))
             self._restarts += 1
 
-    async def _run_once(self) -> float:
-        """Seconds that it served."""
+    def _fail(self, failures: int, message: str) -> None:
+        if self._hurry.is_set():
+            # This try began before somebody asked for another, so it is no answer to them.
+            return
+        self._failure = StartError(message)
+        if failures.bit_count() == 1:
+            log.error("bridge did not start", phase="bridge", failures=failures, error=self._failure)
+        self._on_change(self._failure)
+        self._settled.set()
+
+    @property
+    def _alternative(self) -> str:
+        return OR_BUILTIN if self._settings.engine == "goodmemory" else "or use engine: goodmemory"
+
+    async def _run_once(self) -> tuple[str, bool]:
+        """How it ended, and whether it had served long enough to count as started."""
         launch = plan_launch(self._home, self._settings, self._variables)
         async with contextlib.AsyncExitStack() as cleanup:
             cleanup.callback(self._lock_database().release)
@@ -137,7 +154,8 @@ class Supervisor:
                 why = await self._watch(process, self._bridge)
                 log.warning("bridge lost", phase="bridge", pid=process.pid, why=why)
                 self._on_change(BackendError(f"the bridge {why}, and is started again"))
-                return time.monotonic() - started
+                stable = self._patience.stable_if_killed if why == KILLED else self._patience.stable
+                return why, time.monotonic() - started > stable
             finally:
                 self._bridge = self._process = None
 
@@ -150,14 +168,13 @@ class Supervisor:
         except filelock.Timeout:
             raise BackendError(f"another daemon has {database} open; stop it, or set another databasePath") from None
         # GoodMemory follows the umask, which was a wider one under dsh-goodmemory.
-        for file in database.parent.glob("*"):
-            if file.name in (database.name + ending for ending in ("", "-wal", "-shm", "-journal")):
+        for file in (Path(f"{database}{ending}") for ending in ("", "-wal", "-shm", "-journal")):
+            with contextlib.suppress(OSError):
                 file.chmod(file.stat().st_mode & 0o700)
         return lock
 
     async def _verify(self, process: BridgeProcess) -> Bridge:
         settings = self._settings
-        other = OR_BUILTIN if settings.engine == "goodmemory" else "or use engine: goodmemory"
         try:
             url = await process.ready(settings.startup_timeout_ms / 1000)
             bridge = Bridge(Endpoint(self._session, url, process.token), "the bridge refused its own token")
@@ -169,7 +186,8 @@ class Supervisor:
                 "open; close that program, or restore the file or move it aside"
             ) from None
         except BackendError as error:
-            raise BackendError(f"{error}; {other if ';' in str(error) else 'mend that, ' + other}") from None
+            remedy = "" if ";" in str(error) else "; mend that"
+            raise BackendError(f"{error}{remedy}, {self._alternative}") from None
         return bridge
 
     async def _watch(self, process: BridgeProcess, bridge: Bridge) -> str:
@@ -186,6 +204,9 @@ class Supervisor:
         while True:
             await self._doubt.wait()
             self._doubt.clear()
+            # Reading CPU times walks the process table, which most doubts are not worth.
+            if await bridge.answers(patience.frozen / 20):
+                continue
             began, used = time.monotonic(), process.cpu_seconds()
             while not await bridge.answers(patience.frozen):
                 used, before = process.cpu_seconds(), used

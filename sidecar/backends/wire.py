@@ -1,7 +1,9 @@
 """Requests to one bridge process under the `phase-39.http-memory.v1` contract."""
 
 import asyncio
+import contextlib
 import re
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -25,7 +27,13 @@ class Bridge:
         self.verified = False
         self.extended = False
         self._endpoint, self._denial = endpoint, denial
-        self._ping: asyncio.Task[bool] | None = None
+        self._ping: asyncio.Task[None] | None = None
+        self._pinged = 0.0
+
+    @property
+    def silent_seconds(self) -> float:
+        """How long `answers` has been waiting, if it is."""
+        return time.monotonic() - self._pinged if self._ping and not self._ping.done() else 0
 
     async def verify(self, seconds: float) -> None:
         """Health, the exact contract, and a recall, which is what needs the token and opens the database."""
@@ -49,7 +57,7 @@ class Bridge:
     async def answers(self, seconds: float | None) -> bool:
         """Whether its event loop turns. All who ask share one request, so a blocked bridge is not buried."""
         if not self._ping or self._ping.done():
-            self._ping = asyncio.create_task(self._wait_for_health())
+            self._ping, self._pinged = asyncio.create_task(self._wait_for_health()), time.monotonic()
         done, _ = await asyncio.wait([self._ping], timeout=seconds)
         return bool(done)
 
@@ -64,12 +72,12 @@ class Bridge:
     ) -> dict[str, Any]:
         body = {"scope": scope.wire(session), **fields}
         headers = {}
-        if all(name.isascii() and name.isprintable() for name in (scope.user, scope.workspace or "")):
+        if all(re.fullmatch(r"[!-~]*", name) for name in (scope.user, scope.workspace or "")):
             headers = {"x-goodmemory-user-id": scope.user, "x-goodmemory-operations": operation}
             if scope.workspace:
                 headers["x-goodmemory-workspace-id"] = scope.workspace
         else:
-            # GoodMemory reads headers as Latin-1.
+            # GoodMemory reads headers as Latin-1, and trims them.
             caller = Scope(scope.user, scope.workspace, None).wire()
             body["caller"] = {**caller, "authorizedOperations": [operation]}
         reply = await self._endpoint.request(f"/memory/{operation}", body, headers, seconds=seconds)
@@ -89,13 +97,10 @@ class Bridge:
             raise RefusedError(f"the bridge refused the request ({what})")
         raise (FailedOperationError if reply.status == 500 else BackendError)(f"the bridge failed ({what})")
 
-    async def _wait_for_health(self) -> bool:
+    async def _wait_for_health(self) -> None:
         """Any end of the request counts: a refused connection is no blocked bridge."""
-        try:
+        with contextlib.suppress(BackendError):
             await self._endpoint.request("/healthz", seconds=OPEN_SECONDS)
-        except BackendError:
-            return False
-        return True
 
 
 def _word(value: object) -> str:

@@ -2,17 +2,22 @@
 
 import asyncio
 import contextlib
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sidecar.backends.protocol import Backend, BackendError, Receipt
+from sidecar.backends.protocol import Backend, BackendError, Receipt, StartError
+from sidecar.backoff import back_off
 from sidecar.daemon.store import Store
 from sidecar.delivery.courier import Courier
 from sidecar.delivery.outbox import Item
 from sidecar.delivery.registry import Identity
 from sidecar.errors import SidecarError, StorageError
 from sidecar.log import log
+
+# How long a client waits to hear whether its way to the backend is taken.
+OFFER_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -29,8 +34,8 @@ class Channel:
         self.recipe = recipe
         self.holders = 0
         self._store = store
-        self._errors: dict[str, str] = {}
-        self._offers: set[asyncio.Task[None]] = set()
+        self._errors: dict[str, SidecarError] = {}
+        self._offer: asyncio.Task[None] | None = None
         self.courier = Courier(store.outbox, self.key, make(self), self._delivery_ended)
         self._save_error()
 
@@ -40,37 +45,29 @@ class Channel:
 
     @property
     def last_error(self) -> str | None:
-        return next(reversed(self._errors.values()), None)
+        return next(map(str, reversed(self._errors.values())), None)
 
     @property
     def cannot_start(self) -> bool:
-        return "bridge" in self._errors
+        return isinstance(self._errors.get("bridge"), StartError)
 
-    def offer(self, backend: Backend, recipe: Recipe, *, checked: bool) -> None:
-        """Take another client's way to a remote backend, but never trade a good token for a bad one."""
+    def adopt(self, backend: Backend, recipe: Recipe) -> None:
+        self._withdraw_offer()
+        self.courier.backend, self.recipe = backend, recipe
+        self.recovered()
 
-        def adopt() -> None:
-            self.courier.backend, self.recipe = backend, recipe
-            self.recovered()
-
-        async def try_out() -> None:
-            with contextlib.suppress(BackendError):
-                await backend.check()
-                adopt()
-
-        if checked:
-            adopt()
-        else:
-            task = asyncio.create_task(try_out())
-            self._offers.add(task)
-            task.add_done_callback(self._offers.discard)
+    async def offer(self, backend: Backend, recipe: Recipe) -> None:
+        """Take another client's way to a remote backend once it works: never trade a good token or proxy for a bad."""
+        self._withdraw_offer()
+        self._offer = asyncio.create_task(self._try_out(backend, recipe))
+        await asyncio.wait([self._offer], timeout=OFFER_SECONDS)
 
     def note(self, phase: str, error: SidecarError | None) -> None:
         """An error shows until its own phase succeeds: a good recall says nothing of writes."""
         before = self.last_error
         self._errors.pop(phase, None)
         if error:
-            self._errors[phase] = str(error)
+            self._errors[phase] = error.with_traceback(None)
         if self.last_error != before:
             self._save_error()
 
@@ -93,10 +90,24 @@ class Channel:
 
     async def close(self, drain_seconds: float) -> None:
         await self.courier.drain(drain_seconds)
-        for offer in self._offers:
-            offer.cancel()
+        self._withdraw_offer()
         await self.courier.close()
         await self.backend.close()
+
+    async def _try_out(self, backend: Backend, recipe: Recipe) -> None:
+        for failures in itertools.count():
+            with contextlib.suppress(BackendError):
+                await backend.probe()
+                self.adopt(backend, recipe)
+                return
+            # While ours fails too, the cause may be an outage, after which the offer could be the one that works.
+            if not self._errors:
+                return
+            await asyncio.sleep(back_off(failures, 1, 30))
+
+    def _withdraw_offer(self) -> None:
+        if self._offer:
+            self._offer.cancel()
 
     def _save_error(self) -> None:
         with contextlib.suppress(StorageError):

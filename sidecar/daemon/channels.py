@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 import hashlib
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from sidecar.backends import http
 from sidecar.backends.bridge import BridgeBackend, External, Source
-from sidecar.backends.launch import BUN_VARIABLE, launch_variables, providers
+from sidecar.backends.launch import BUN_VARIABLE, NETWORK_VARIABLES, inherited, launch_variables, providers
 from sidecar.backends.memoryrouter import MemoryRouter
 from sidecar.backends.protocol import Backend
 from sidecar.backends.supervisor import Supervisor
@@ -43,7 +43,7 @@ def needed_variables(settings: Settings) -> tuple[str, ...]:
     if isinstance(settings, ManagedSettings):
         return launch_variables(settings)
     credential = settings.token_env if isinstance(settings, ExternalSettings) else settings.api_key_env
-    return (credential, *http.NETWORK_VARIABLES)
+    return (credential, *NETWORK_VARIABLES)
 
 
 class Channels:
@@ -61,17 +61,29 @@ class Channels:
         identity = self._identify(settings, variables)
         binding = self._store.registry.bind(identity, dump_settings(settings))
         if isinstance(settings, ManagedSettings):
-            return await self._open_managed(identity, settings, variables, check), binding
+            return await self._open_managed(identity, settings, inherited(settings, variables), check), binding
         return await self._open_remote(identity, settings, variables, check), binding
 
     async def resume(self, key: str) -> None:
         """Deliver a backlog with no client there, if that takes no credential."""
         if channel := self._channels.get(key):
+            channel.backend.start()
             channel.courier.resume()
         elif restart := self._store.registry.restart(key):
             with contextlib.suppress(SidecarError):
                 channel, _ = await self.open(parse_settings(restart["settings"]), restart["variables"], check=False)
                 channel.holders -= 1
+
+    def emptied(self, keys: Iterable[str]) -> None:
+        """Items were taken from these backends' queues. One with nothing left has nothing to complain of."""
+        statuses = self._store.registry.statuses()
+        for key in keys:
+            if statuses[key]["pending"] or statuses[key]["parked"]:
+                continue
+            if (channel := self._channels.get(key)) and not channel.cannot_start:
+                channel.recovered()
+            elif not channel:
+                self._store.registry.set_error(key, None)
 
     async def statuses(self) -> dict[str, dict[str, Any]]:
         live = {key: await channel.status() for key, channel in list(self._channels.items())}
@@ -134,10 +146,10 @@ class Channels:
                 if channel.cannot_start or (conflicts and not channel.holders):
                     backend = make(channel)
                     await channel.backend.close()
-                    channel.courier.backend, channel.recipe = backend, recipe
-                    backend.start()
+                    channel.adopt(backend, recipe)
                 elif conflicts and strict:
                     return None
+            channel.backend.start()
             channel.holders += 1
             return channel
 
@@ -145,18 +157,22 @@ class Channels:
         self, identity: Identity, settings: ExternalSettings | RouterSettings, variables: Variables, check: bool
     ) -> Channel:
         seconds = settings.request_timeout_ms if isinstance(settings, ExternalSettings) else settings.store_timeout_ms
-        recipe = Recipe((dict(variables), seconds))
+        recipe = Recipe((dict(variables), seconds, settings.allow_insecure_http))
         channel = self._channels.get(identity.key)
         same = channel is not None and channel.recipe == recipe
         backend = channel.backend if channel and same else self._remote_backend(identity, settings, variables)
         if check:
             await backend.check()
         channel = self._channels.get(identity.key) or self._add(identity, lambda _: backend, recipe)
+        if channel.backend is backend:
+            if check:
+                channel.courier.resume()
+        # MemoryRouter's activation check proves nothing, so it counts only if nobody relies on the present way.
+        elif check and (isinstance(settings, ExternalSettings) or not channel.holders):
+            channel.adopt(backend, recipe)
+        else:
+            await channel.offer(backend, recipe)
         channel.holders += 1
-        if channel.backend is not backend:
-            channel.offer(backend, recipe, checked=check)
-        elif check:
-            channel.courier.resume()
         return channel
 
     def _remote_backend(
@@ -180,7 +196,6 @@ class Channels:
 
     def _add(self, identity: Identity, make: Callable[[Channel], Backend], recipe: Recipe) -> Channel:
         channel = self._channels[identity.key] = Channel(self._store, identity, make, recipe)
-        channel.backend.start()
         channel.courier.revive()
         return channel
 

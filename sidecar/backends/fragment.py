@@ -1,0 +1,50 @@
+"""GoodMemory's recall text, without what the session already has.
+
+It has a line for each section, `Facts: - one - two`, so entries are told apart with the help of the reply's `items`.
+"""
+
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from sidecar.backends import opaque
+from sidecar.backends.protocol import Query, Recalled
+
+
+def unseen_entries(reply: Mapping[str, Any], query: Query, *, episodes: bool) -> Recalled:
+    items = [item for item in reply.get("items") or () if item.get("memoryId") and item.get("content")]
+    ids = {item["content"].replace("\n", " "): item["memoryId"] for item in items}
+    unwanted = {
+        item["content"].replace("\n", " ")
+        for item in items
+        if item["memoryId"] in query.exclude or (item.get("type") == "episode" and not episodes)
+    }
+    if ids and unwanted == ids.keys():
+        return Recalled()
+    lines: list[str] = []
+    kept: list[str] = []
+    for line in reply["contextText"].split("\n"):
+        title, _, body = line.partition(": ")
+        if not body.startswith("- "):
+            lines.append(line)
+        elif entries := [entry for entry in _split(body, ids) if _is_new(entry, ids, unwanted, query.exclude)]:
+            lines.append(f"{title}: - {' - '.join(entries)}")
+            kept += entries
+    text, line_ids = opaque.fresh(lines, query.exclude, query.settings.recall_max_chars, "\n")
+    shown = [entry for entry in kept if entry in text]
+    memories = [ids[entry] for entry in shown if entry in ids]
+    return Recalled(text, [*line_ids, *map(opaque.identity, shown), *memories], memories)
+
+
+def _split(body: str, known: Collection[str]) -> list[str]:
+    """A known entry stays whole, even with a dash in it."""
+    whole = "".join(f"{re.escape(entry)}|" for entry in sorted(known, key=len, reverse=True))
+    return re.findall(rf"(?:^| )- ({whole}.+?)(?= - |$)", body)
+
+
+def _is_new(entry: str, known: Collection[str], unwanted: Collection[str], exclude: Collection[str]) -> bool:
+    if entry in known:
+        return entry not in unwanted
+    # The rest is evidence, which quotes an item, and the entry that `maxTokens` has cut short.
+    repeats = any(text in entry or text.startswith(entry) for text in unwanted)
+    return not repeats and opaque.identity(entry) not in exclude
