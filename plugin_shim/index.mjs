@@ -21,8 +21,10 @@ const told = new Set()
 /** stderr, since dsh shows `ctx.logger` to nobody and stdout is its protocol. @param {unknown} trouble */
 function tell(trouble) {
   const line = trouble instanceof Error ? trouble.message : String(trouble)
-  if (!told.has(line)) console.error(`dsh-memory: ${line}`)
-  told.add(line)
+  // Each new bridge has another port, and the same trouble there is no news.
+  const kind = line.replace(/:\d+/g, '')
+  if (!told.has(kind)) console.error(`dsh-memory: ${line}`)
+  told.add(kind)
 }
 
 /** @param {any} ctx @param {Record<string, any>} [config] */
@@ -85,7 +87,7 @@ async function recall(link, turns, request, signal) {
     return timeoutMs > 0 ? link.call('recall', { ...request, id, timeoutMs }, timeoutMs) : undefined
   }
   // A daemon that goes away in mid-recall has a successor, which may answer in time.
-  const again = (/** @type {unknown} */ error) => (isLost(error) ? ask() : Promise.reject(error))
+  const again = (/** @type {unknown} */ error) => (isLost(error) && performance.now() < deadline ? ask() : Promise.reject(error))
   const reply = await within(budget, ask().catch(again), signal)
   if (!reply) throw new Error('no answer within recallTimeoutMs, so the turn went on without memory; run `dsh-memory doctor`')
   if (typeof reply.text !== 'string') return

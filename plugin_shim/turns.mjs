@@ -18,7 +18,7 @@ const LONGEST_PAUSE_MS = 30_000
 export function within(ms, promise, signal) {
   return new Promise((resolve, reject) => {
     const giveUp = () => resolve(undefined)
-    const timer = setTimeout(giveUp, ms)
+    const timer = setTimeout(giveUp, Math.max(ms, 0))
     signal?.addEventListener('abort', giveUp)
     if (signal?.aborted) giveUp()
     promise.then(resolve, reject).finally(() => {

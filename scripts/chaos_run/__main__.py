@@ -19,16 +19,13 @@ from scripts.chaos_run.faults import Saboteur
 from scripts.chaos_run.plan import Sizes, plan_faults, plan_lines
 from scripts.chaos_run.play import Play
 from scripts.chaos_run.verdict import Figure, judge_files, judge_recalls, judge_store, none_of
-from sidecar.cli.process import read_status
 from tests.support.home import ThrowawayHome
 from tests.support.host import Host
 from tests.support.waiting import wait_until
 
 # The deadline is shorter than a restart, so that many recalls run into it.
 FULL = Sizes(clients=8, turns=10_000, scopes=20, kills=200, freezes=40, cuts=100, delays=60, deadline_ms=500)
-SHORT = Sizes(clients=4, turns=400, scopes=5, kills=8, freezes=4, cuts=8, delays=4, deadline_ms=500)
-
-SETTLE_SECONDS = 180
+SHORT = Sizes(clients=4, turns=600, scopes=5, kills=8, freezes=4, cuts=8, delays=4, deadline_ms=500)
 
 
 def run(home: ThrowawayHome, sizes: Sizes, seed: int) -> Iterator[Figure]:
@@ -45,18 +42,13 @@ def run(home: ThrowawayHome, sizes: Sizes, seed: int) -> Iterator[Figure]:
 
     # Whatever does not come about in time shows in the figures.
     with contextlib.suppress(TimeoutError):
-        wait_until(lambda: _is_settled(home, play), timeout=SETTLE_SECONDS)
+        play.settle()
     yield none_of("clients that did not exit cleanly", sum(host.close() != 0 for host in hosts))
     with contextlib.suppress(TimeoutError):
         wait_until(lambda: not home.processes())
     yield none_of("processes left after the last client", len(home.processes()))
     yield from judge_files(home)
     yield from judge_store(home, lines)
-
-
-def _is_settled(home: ThrowawayHome, play: Play) -> bool:
-    play.nudge()
-    return not any(home.files.markers.iterdir()) and not read_status(home.files)["backends"][0]["pending"]
 
 
 def _parse_arguments() -> tuple[Sizes, int]:

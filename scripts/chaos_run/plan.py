@@ -7,6 +7,7 @@ from dataclasses import dataclass
 # Every scope talks of the same things, so that a recall across scopes would find plenty.
 TOPICS = ("billing", "search", "gateway", "uploads", "mailer", "reports", "checkout", "metrics", "backups", "login")
 TURNS_PER_SESSION = 20
+HASTY_SHARE = 0.25
 
 _SCOPE_TAG = re.compile(r"\bscope(\d+)\b")
 
@@ -44,12 +45,16 @@ class Line:
 
 @dataclass(frozen=True)
 class Fault:
-    """It is due once `after` turns have completed. `seconds` is how long it lasts, or for a kill, waits."""
+    """It is due once `after` turns have completed. `seconds` is how long it lasts, or for a kill, waits.
+
+    Most wait until all is in service again, so that they meet work in flight. A `hasty` one also hits a restart.
+    """
 
     after: int
     action: str
     target: str
     seconds: float
+    hasty: bool
 
 
 def scopes_in(text: str) -> set[int]:
@@ -67,19 +72,18 @@ def plan_lines(sizes: Sizes, seed: int) -> list[Line]:
 
 
 def plan_faults(sizes: Sizes, seed: int) -> list[Fault]:
-    """Moments are drawn at random, so some faults hit a process that is still starting after the last one."""
     dice = random.Random(f"faults {seed}")
     longest = 3 * sizes.deadline_ms / 1000
     kinds = [
-        ("kill", sizes.kills, ("daemon", "bridge"), 0.05),
+        ("kill", sizes.kills, ("daemon", "bridge"), 0.01),
         ("freeze", sizes.freezes, ("daemon", "bridge"), longest),
         ("cut", sizes.cuts, ("remember", "recall-context"), 0),
         ("delay", sizes.delays, ("remember", "recall-context"), longest),
     ]
-    # The last tenth is quiet, so that every fault meets traffic.
-    faults = [
-        Fault(dice.randrange(sizes.turns * 9 // 10), action, targets[number % 2], dice.uniform(0, seconds))
-        for action, count, targets, seconds in kinds
-        for number in range(count)
+    faults = [(action, targets[n % 2], seconds) for action, count, targets, seconds in kinds for n in range(count)]
+    dice.shuffle(faults)
+    gap = sizes.turns / (len(faults) + 1)
+    return [
+        Fault(int(place * gap), action, target, dice.uniform(0, seconds), hasty=dice.random() < HASTY_SHARE)
+        for place, (action, target, seconds) in enumerate(faults, 1)
     ]
-    return sorted(faults, key=lambda fault: fault.after)
