@@ -32,7 +32,8 @@ def test_turns_that_do_not_complete_are_not_kept(workspace: Workspace) -> None:
         Reply(status=400), Reply("Unfinished answer", max_tokens=True), Reply("Unfinished answer", until=release)
     )
     session, reasons = workspace.session(), []
-    for prompt in ("Unfinished by an error.", "Unfinished at the limit."):
+    workspace.dsh.call("blockNextTurn")
+    for prompt in ("Unfinished by another plugin.", "Unfinished by an error.", "Unfinished at the limit."):
         session.send(prompt)
         reasons.append(session.finish()["kind"])
     session.send("Unfinished by the user.")
@@ -42,7 +43,7 @@ def test_turns_that_do_not_complete_are_not_kept(workspace: Workspace) -> None:
     release.set()
     session.say(FACT)
 
-    assert reasons == ["error", "max-tokens", "aborted"]
+    assert reasons == ["blocked", "error", "max-tokens", "aborted"]
     assert pairs(workspace.stored()) == [(FACT, "Noted.")]
     assert b"Unfinished" not in our_bytes(workspace.home)
 

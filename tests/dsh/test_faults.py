@@ -38,7 +38,7 @@ def test_a_hung_or_dead_backend_costs_a_turn_its_deadline(dsh: Dsh, home: Throwa
     proxy.inject("*", Fault(refuse=True))
     turn = say_within_deadline(session, "While the backend is dead.")
     wait_for_warning(home, phase="recall", session=session.id, turn=turn)
-    wait_for_warning(home, phase="delivery")
+    wait_for_warning(home, phase="delivery", session=session.id)
     proxy.heal()
 
     daemon = home.daemon()
@@ -60,9 +60,9 @@ def test_a_hung_or_dead_backend_costs_a_turn_its_deadline(dsh: Dsh, home: Throwa
     assert lines == list(dict.fromkeys(running.stderr.splitlines()))
 
 
-def test_cancelling_does_not_wait_for_a_recall(dsh: Dsh, home: ThrowawayHome, proxy: Proxy) -> None:
+def test_cancelling_does_not_wait_for_a_recall(new_dsh: Dsh, home: ThrowawayHome, proxy: Proxy) -> None:
     home.write_row(mode="external", baseUrl=proxy.url, recallTimeoutMs=600_000, requestTimeoutMs=600_000)
-    running = dsh.start()
+    running = new_dsh.start()
     session = running.session()
     proxy.inject("recall-context", Fault(stall=True), times=1)
     session.send(QUESTION)

@@ -16,9 +16,8 @@ from tests.support.waiting import wait_until
 
 @pytest.mark.timeout(400)
 def test_sixteen_at_once_share_one_daemon_and_one_bridge(new_dsh: Dsh, home: ThrowawayHome) -> None:
+    new_dsh.headless("dsh sets itself up at its first start, which would be a race of its own.")
     home.write_row()
-    # dsh creates a profile at its first start, which is a race of its own.
-    home.execute(new_dsh.command("headless", "--dump-config"))
     tasks = [f"Task {number} is done." for number in range(16)]
     children = [new_dsh.start_headless(task) for task in tasks]
     wait_until(lambda: not any(child.running for child in children), "every dsh to exit", timeout=300)

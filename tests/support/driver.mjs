@@ -35,6 +35,13 @@ export function apply(ctx) {
 
     has: ({ service }) => ctx.get(service) !== undefined,
     fork: async ({ session }) => (await ctx.get('sessionController').fork({ sessionId: session })).sessionId,
+    blockNextTurn() {
+      const stop = ctx.on('agent/pre-step', () => {
+        stop()
+        return { kind: 'reject' }
+      })
+    },
+
     cancel: ({ session }) => agentOf(session).cancel({ kind: 'user' }),
     flush: ({ session }) => ctx.get('sessions').flush(agentOf(session).session),
     idle: ({ session }) => agentOf(session).whenIdle(),

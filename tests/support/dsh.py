@@ -1,10 +1,12 @@
 """The real dsh, talking to the scripted model."""
 
+import atexit
 import json
 import os
 import subprocess
 import sys
 import sysconfig
+import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -26,6 +28,10 @@ PACKAGES = {NEW: Path(sysconfig.get_path("purelib")), OLD: Path(sys.prefix) / f"
 DRIVER = {"insert": [{"id": "test-driver", "name": str(Path(__file__).with_name("driver.mjs"))}]}
 API_KEY = "scripted-model-key"
 
+# dsh unpacks 80 MB of native libraries at its first start, and not atomically: so one folder for each Python process.
+_NATIVE = tempfile.TemporaryDirectory(prefix="dsh-native-")
+atexit.register(_NATIVE.cleanup)
+
 
 def disabled(*row_ids: str) -> list[Json]:
     return [{"id": row_id, "disabled": True} for row_id in row_ids]
@@ -40,7 +46,7 @@ class Dsh:
         runtime = PACKAGES[version] / "deepseek_harness_runtime" / "runtime"
         # The executable sorts before its companions, whose names extend its own.
         self.executable = min(runtime.glob("deepseek-harness-sdk-runtime-*"))
-        self.env = {"DEEPSEEK_BASE_URL": model.url, "DEEPSEEK_API_KEY": API_KEY}
+        self.env = {"DEEPSEEK_BASE_URL": model.url, "DEEPSEEK_API_KEY": API_KEY, "PKG_NATIVE_CACHE_PATH": _NATIVE.name}
 
     def command(self, profile: str, *arguments: str, rows: Sequence[Json] = ()) -> list[str | Path]:
         return [self.executable, "--profile", profile, "--patch", self._patch(rows), *arguments]
