@@ -67,7 +67,7 @@ def test_a_first_install_explains_itself_and_a_second_changes_nothing(tmp_path):
 def test_uninstall_gives_the_users_bytes_back_and_keeps_the_memories(home):
     original = b"\xef\xbb\xbf# mine\r\n-   id: llm\r\n    config: {k: !!js process.env.K}  # why\r\n"
     home.patch_file.write_bytes(original)
-    install(home, "--set", "scope.userId=ada")
+    install(home, "--set", "scope.userId=you")
     assert home.patch_file.read_bytes().startswith(original)
     home.run("remember", "The staging port is 7200.")
     daemon = home.daemon()
@@ -78,9 +78,9 @@ def test_uninstall_gives_the_users_bytes_back_and_keeps_the_memories(home):
     assert not home.files.shim.exists()
     assert daemon not in home.processes()
     assert str(home.files.builtin_database) in said
-    assert "userId: ada" in said
+    assert "userId: you" in said
     assert "not installed" in home.run("uninstall").stdout
-    install(home, "--set", "scope.userId=ada")
+    install(home, "--set", "scope.userId=you")
     assert [record["user"] for record in home.export()] == ["The staging port is 7200."]
 
 
@@ -218,10 +218,10 @@ def test_an_older_plugins_settings_are_carried_over_only_when_asked(home):
     assert "hunter2" not in unasked + asked + home.run("uninstall").stdout
 
 
-@pytest.mark.parametrize(("answer", "user"), [("\n", {"userId": "ada"}), ("n\n", None)])
+@pytest.mark.parametrize(("answer", "user"), [("\n", {"userId": "you"}), ("n\n", None)])
 def test_on_a_terminal_it_asks(home, answer, user):
     add_bundle(home, "web", "dsh-goodmemory", GOODMEMORY_BUNDLE)
-    home.patch_file.write_text("- {id: goodmemory, config: {mode: managed, scope: {userId: ada}}}\n")
+    home.patch_file.write_text("- {id: goodmemory, config: {mode: managed, scope: {userId: you}}}\n")
     keyboard, terminal = pty.openpty()
     os.write(keyboard, answer.encode())
 

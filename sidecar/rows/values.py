@@ -67,7 +67,7 @@ def _parse_assignment(assignment: str) -> tuple[list[str], Any]:
     keys = key.strip().split(".")
     # The argument is not quoted back: it may be a credential.
     if not equals or not all(keys):
-        raise SettingsError("--set takes KEY=VALUE, such as --set recall=false or --set scope.userId=ada")
+        raise SettingsError("--set takes KEY=VALUE, such as --set recall=false or --set scope.userId=you")
     if not text.strip():
         return keys, _REMOVE
     try:

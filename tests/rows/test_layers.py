@@ -61,11 +61,11 @@ def test_without_a_profile_the_profiles_must_agree(home):
 
 
 def test_js_reads_a_variable_and_nothing_else(home):
-    (home.path / ".env").write_text("ROW_TEST_USER=ada\n")
+    (home.path / ".env").write_text("ROW_TEST_USER=you\n")
     home.patch_file.write_text(
         inserted("{scope: {userId: !!js process.env.ROW_TEST_USER, agentId: !!js process.env.ROW_TEST_UNSET}}")
     )
-    assert read_config(home.files, None) == {"scope": {"userId": "ada"}}
+    assert read_config(home.files, None) == {"scope": {"userId": "you"}}
 
     home.patch_file.write_text(inserted("{scope: {userId: !!js \"'hunter' + 2\"}}"))
     with pytest.raises(SettingsError, match=r"^scope\.userId is a !!js") as caught:
