@@ -11,11 +11,12 @@ from sidecar.text import cut, printable
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def describe_backend(status: dict[str, Any]) -> list[str]:
+def describe_backend(status: dict[str, Any], before_details: str | None = None) -> list[str]:
     """Trouble first."""
-    lines = [f"Last failure: {status['lastError']}"] if status["lastError"] else []
+    lines: list[str | None] = [f"Last failure: {status['lastError']}"] if status["lastError"] else []
     if status["pending"] or status["parked"]:
         lines.append(f"Backlog: {status['pending']} waiting, {status['parked']} parked; see `dsh-memory queue`")
+    lines.append(before_details)
     name = {"builtin": "built-in engine", "goodmemory": "GoodMemory", None: status["mode"]}[status["engine"]]
     facts = [status["state"], status["pid"] and f"pid {status['pid']}"]
     facts += [status["restarts"] and f"{status['restarts']} restarts", f"{status['kept']} kept"]
@@ -41,6 +42,10 @@ def to_json(value: Any, indent: int | None = None) -> str:
     """Readable in any language, and still unable to drive a terminal or split a line."""
     text = json.dumps(value, ensure_ascii=False, indent=indent)
     return _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"
 
 
 def _search_line(embedding: dict[str, Any], backlog: int) -> str:

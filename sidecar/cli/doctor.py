@@ -2,8 +2,8 @@
 
 import typer
 
-from sidecar.cli.shared import AsJson, Profile, count, say
-from sidecar.display import to_json
+from sidecar.cli.shared import AsJson, Profile, say
+from sidecar.display import count, to_json
 from sidecar.home import Home
 
 

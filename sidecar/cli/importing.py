@@ -16,10 +16,11 @@ from sidecar.capture.exported import read_records
 from sidecar.capture.fold import Turn
 from sidecar.capture.logs import LogError, find_logs, off_record_ids, read_header, read_turns
 from sidecar.cli.memories import ask
-from sidecar.cli.shared import attached, confirm, count, say
+from sidecar.cli.shared import attached, confirm, say
 from sidecar.client import Connection
 from sidecar.config import ManagedSettings, parse_settings
 from sidecar.contract import MAX_REQUEST_BYTES
+from sidecar.display import count
 from sidecar.errors import SidecarError
 from sidecar.home import Home
 from sidecar.hosts import is_loopback

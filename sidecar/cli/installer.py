@@ -8,10 +8,11 @@ import typer
 
 from sidecar.backends.launch import find_goodmemory, plan_launch
 from sidecar.capture.logs import find_logs
-from sidecar.cli.shared import count, say
+from sidecar.cli.shared import say
 from sidecar.client import replace_older
 from sidecar.config import ManagedSettings, Settings, parse_settings
 from sidecar.contract import APPLICATION_ID
+from sidecar.display import count
 from sidecar.engine.models import DEFAULT_MODEL, ModelError, fetch, locate
 from sidecar.errors import SettingsError, SidecarError
 from sidecar.home import Home

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sidecar.cli.shared import AsJson, Everywhere, Profile, Yes, attached, confirm, count, say
+from sidecar.cli.shared import AsJson, Everywhere, Profile, Yes, attached, confirm, say
 from sidecar.contract import EVERY_WORKSPACE, Record, Selection
-from sidecar.display import one_line, summary, to_json
+from sidecar.display import count, one_line, summary, to_json
 from sidecar.errors import SidecarError
 from sidecar.home import Home, normalized
 

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from sidecar.cli.shared import AsJson, Profile, Yes, attached, confirm, count, say
-from sidecar.display import one_line, summary, to_json
+from sidecar.cli.shared import AsJson, Profile, Yes, attached, confirm, say
+from sidecar.display import count, one_line, summary, to_json
 from sidecar.errors import SidecarError
 from sidecar.home import Home
 

@@ -46,7 +46,3 @@ def confirm(question: str, *, yes: bool) -> None:
     if not sys.stdin.isatty():
         raise SidecarError(f"{question} There is no terminal to ask in; pass --yes")
     typer.confirm(printable(question), abort=True, err=True)
-
-
-def count(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number} {noun if number == 1 else plural or noun + 's'}"

@@ -3,9 +3,10 @@
 from contextlib import suppress
 
 from sidecar import client
-from sidecar.cli.shared import count, say
+from sidecar.cli.shared import say
 from sidecar.cli.status import read_status
 from sidecar.config import ManagedSettings, Settings, dump_settings, parse_settings
+from sidecar.display import count
 from sidecar.errors import SidecarError
 from sidecar.home import Home
 from sidecar.rows.draft import Draft

@@ -20,7 +20,7 @@ from sidecar.scope import Scope
 
 WAIT_SECONDS = 10
 
-LOGS_REMAIN = "dsh's own session logs still hold the text; delete the session in dsh to remove it there."
+LOGS_REMAIN = "dsh's own session logs still hold the text, under $DSH_HOME/sessions."
 
 
 class Memories:
@@ -136,4 +136,4 @@ class Memories:
 
 def _unknown(ids: list[str], others: int = 0) -> SidecarError:
     done = f" ({others} others were forgotten)" if others else ""
-    return SidecarError(f"no memory has the id {', '.join(ids)}{done}; `dsh-memory list` shows the ids")
+    return SidecarError(f"no memory has the id {', '.join(ids)}{done}; `search` and `list` show the ids")

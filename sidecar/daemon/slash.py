@@ -6,7 +6,7 @@ from sidecar.capture.fold import is_off, switch_in
 from sidecar.daemon.attachment import Attachment
 from sidecar.daemon.core import Core
 from sidecar.daemon.memories import Memories
-from sidecar.display import describe_backend, one_line, summary
+from sidecar.display import count, describe_backend, one_line, summary
 from sidecar.errors import SidecarError
 from sidecar.text import printable, storable
 
@@ -14,12 +14,20 @@ USAGE = "/memory status | why | search TEXT | remember TEXT | forget ID | off | 
 
 
 async def run(core: Core, client: Attachment, request: dict[str, Any]) -> str:
+    """dsh's page shows about 90 characters of a reply, and offers the rest only if that has several lines."""
+    try:
+        return printable("\n".join(await _reply(core, client, request)))
+    except SidecarError as error:
+        raise SidecarError(str(error).replace("; ", ";\n", 1)) from None
+
+
+async def _reply(core: Core, client: Attachment, request: dict[str, Any]) -> list[str]:
     # The switch itself is the command's entry in dsh's log.
     switch = switch_in(f"/memory {request['input']}")
     if switch is not None:
         if switch:
-            return "Memory is off for this session: from here on nothing is stored or recalled. `/memory on` resumes."
-        return "Memory is on for this session. What was said while it was off stays unstored."
+            return ["Memory is off for this session.", "Nothing is stored or recalled until `/memory on`."]
+        return ["Memory is on for this session.", "What was said while it was off stays unstored."]
     verb, _, rest = " ".join(request["input"].split(maxsplit=1)).partition(" ")
     header, session = request["header"], storable(request["header"]["id"])
     memories = Memories(core.store, client, core.intake.scope(client.settings, header.get("cwd"), session))
@@ -30,28 +38,30 @@ async def run(core: Core, client: Attachment, request: dict[str, Any]) -> str:
             lines = _why(core, client, session, request["given"])
         case "search", text if text:
             hits = await memories.search(text, 8, everywhere=False)
-            lines = [f"{summary(hit['record'])}  {one_line(hit['passage'], 300)}" for hit in hits] or ["Nothing found."]
+            found = [f"\n{summary(hit['record'])}\n{one_line(hit['passage'], 300)}" for hit in hits]
+            lines = [f"{count(len(hits), 'match', 'matches')}:", *found] if hits else ["Nothing found."]
         case "remember", text if text:
             note = await memories.remember(text, everywhere=False)
-            lines = [f"Queued: {note['waiting']}" if note["waiting"] else "Remembered."]
+            lines = ["Queued, and not delivered yet:", note["waiting"]] if note["waiting"] else ["Remembered."]
         case "forget", ids if ids:
             result = await memories.forget({"ids": ids.split(), "allWorkspaces": True})
-            lines = [f"Forgot {len(result['ids'])}.", *result["notes"]]
+            lines = [f"Forgot {count(len(result['ids']), 'memory', 'memories')}.", *result["notes"]]
         case _:
             raise SidecarError(f"usage: {USAGE}")
-    return printable("\n".join(lines))
+    return lines
 
 
 async def _status(core: Core, client: Attachment, *, off: bool) -> list[str]:
     status = (await core.channels.statuses())[client.channel.key]
-    return [*describe_backend(status), f"Memory is {'off' if off else 'on'} for this session.", USAGE]
+    state = f"Memory is {'off' if off else 'on'} for this session."
+    return [*describe_backend(status, before_details=state), USAGE]
 
 
 def _why(core: Core, client: Attachment, session: str, given: list[str]) -> list[str]:
     last = next(iter(core.store.sessions.recent(client.channel.key, session, 1)), None)
     if not given:
         failed = last and last["error"]
-        return [f"The last turn went on without memory: {failed}" if failed else "The last turn was given nothing."]
+        return ["The last turn went on without memory:", failed] if failed else ["The last turn was given nothing."]
     took = f", in {last['ms']:.0f} ms" if last else ""
     sources = [f"From: {' '.join(last['memories'])}"] if last and last["memories"] else []
     return [f"The last turn was given this{took}:", *given, *sources]

@@ -138,7 +138,7 @@ def test_the_command_inside_dsh_sees_and_corrects(home):
     given = host.turn("Which queue is it, Kafka?", session="chat", reason="error").recalled
     assert given
     assert given in run("/memory why")
-    memory = run("/memory search kafka").split()[0]
+    memory = run("/memory search kafka").removeprefix("1 match:").split()[0]
     assert run(f"/memory forget {memory}").startswith("Forgot 1")
     assert run("/memory search kafka") == "Nothing found."
     assert host.command("/memory frobnicate")["kind"] == "error"

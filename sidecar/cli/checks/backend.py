@@ -11,10 +11,10 @@ from typing import Any
 
 from sidecar.backends.launch import BUN_VARIABLE, OR_BUILTIN, find_bun, plan_launch, providers
 from sidecar.cli.checks.finding import REINSTALL, SEE_LOG, Finding, from_message
-from sidecar.cli.shared import count
 from sidecar.cli.status import read_status
 from sidecar.client import Connection, NoAnswerError
 from sidecar.config import ExternalSettings, ManagedSettings, RouterSettings, Settings
+from sidecar.display import count
 from sidecar.engine.models import DEFAULT_MODEL, locate
 from sidecar.errors import SidecarError
 from sidecar.home import Home
