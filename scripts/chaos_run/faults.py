@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from scripts.chaos_run.plan import Fault
+from scripts.chaos_run.plan import LADEN_DAEMON, Fault
 from sidecar import client, processes
 from tests.support.home import ThrowawayHome
 
@@ -51,6 +51,8 @@ class Saboteur:
                 finally:
                     victim.resume()
                 return True
+            if fault.target == LADEN_DAEMON and (bridge := self._find("bridge")):
+                bridge.suspend()
             time.sleep(fault.seconds)
             if processes.is_alive(victim):
                 victim.kill()
@@ -62,7 +64,7 @@ class Saboteur:
         daemon = client.running(self._home.files)
         if not daemon or daemon.process in self._killed:
             return None
-        if target == "daemon":
+        if target != "bridge":
             return daemon.process
         engines = (each for each in daemon.process.children(recursive=True) if "sidecar.engine" in each.cmdline())
         return next((engine for engine in engines if engine not in self._killed), None)

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 TOPICS = ("billing", "search", "gateway", "uploads", "mailer", "reports", "checkout", "metrics", "backups", "login")
 TURNS_PER_SESSION = 20
 HASTY_SHARE = 0.25
+# Its bridge is frozen first, so that it dies with acknowledged turns that only its outbox has.
+LADEN_DAEMON = "daemon with a backlog"
 
 _SCOPE_TAG = re.compile(r"\bscope(\d+)\b")
 
@@ -73,17 +75,22 @@ def plan_lines(sizes: Sizes, seed: int) -> list[Line]:
 
 def plan_faults(sizes: Sizes, seed: int) -> list[Fault]:
     dice = random.Random(f"faults {seed}")
-    longest = 3 * sizes.deadline_ms / 1000
     kinds = [
-        ("kill", sizes.kills, ("daemon", "bridge"), 0.01),
-        ("freeze", sizes.freezes, ("daemon", "bridge"), longest),
-        ("cut", sizes.cuts, ("remember", "recall-context"), 0),
-        ("delay", sizes.delays, ("remember", "recall-context"), longest),
+        ("kill", sizes.kills, ("daemon", "bridge", LADEN_DAEMON, "bridge")),
+        ("freeze", sizes.freezes, ("daemon", "bridge")),
+        ("cut", sizes.cuts, ("remember", "recall-context")),
+        ("delay", sizes.delays, ("remember", "recall-context")),
     ]
-    faults = [(action, targets[n % 2], seconds) for action, count, targets, seconds in kinds for n in range(count)]
+    faults = [(action, targets[n % len(targets)]) for action, count, targets in kinds for n in range(count)]
     dice.shuffle(faults)
     gap = sizes.turns / (len(faults) + 1)
     return [
-        Fault(int(place * gap), action, target, dice.uniform(0, seconds), hasty=dice.random() < HASTY_SHARE)
-        for place, (action, target, seconds) in enumerate(faults, 1)
+        Fault(int(place * gap), *fault, _seconds(*fault, sizes.deadline_ms / 1000, dice), dice.random() < HASTY_SHARE)
+        for place, fault in enumerate(faults, 1)
     ]
+
+
+def _seconds(action: str, target: str, deadline: float, dice: random.Random) -> float:
+    if target == LADEN_DAEMON:
+        return 1.3 * deadline
+    return dice.uniform(0, {"kill": 0.01, "cut": 0}.get(action, 3 * deadline))

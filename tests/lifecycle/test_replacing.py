@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 from pathlib import Path
 
 import psutil
@@ -9,6 +10,7 @@ import pytest
 
 import sidecar
 from sidecar import client, processes
+from sidecar.daemon.launch import FROZEN_SECONDS
 from tests.lifecycle.steps import FACT, QUESTION, logged, numbered, stored, wait_for_delivery
 from tests.support.home import SHIM, ThrowawayHome
 from tests.support.host import Host
@@ -67,6 +69,28 @@ def test_a_daemon_that_freezes_while_starting_is_replaced(home: ThrowawayHome) -
     host.turn(FACT)
     assert FACT in host.turn(QUESTION).recalled
     assert not starting.running
+
+
+def test_a_daemon_that_is_only_starved_is_waited_for(home: ThrowawayHome) -> None:
+    """It gets a sliver of CPU time now and then, as on an overloaded machine, and so stays silent for long."""
+    starting = home.spawn([home.program, "daemon"])
+    starting.wait_for(home.files.state_file.exists, "the state file")
+    daemon = home.daemon()
+    daemon.suspend()
+    rival = home.spawn([home.program, "daemon"])
+    rival.wait_for(lambda: any(home.files.clients.iterdir()), "its first question")
+
+    until = time.monotonic() + FROZEN_SECONDS + 3
+    while time.monotonic() < until:
+        time.sleep(2)
+        used = daemon.cpu_times()
+        daemon.resume()
+        wait_until(lambda used=used: daemon.cpu_times() != used or not rival.running, "a sliver of work")
+        daemon.suspend()
+    daemon.resume()
+
+    assert (rival.wait(), rival.stdout) == (0, "ready\n")
+    assert home.daemon() == daemon
 
 
 def test_a_daemon_whose_folder_was_deleted_leaves_its_successor_alone(home: ThrowawayHome) -> None:
