@@ -1,5 +1,7 @@
 """Once it is active, memory is never in the way and loses nothing."""
 
+import threading
+
 from tests.dsh.scene import FACT, QUESTION, complaints, prompts, recalled
 from tests.support.dsh import Dsh, Session
 from tests.support.home import ThrowawayHome
@@ -76,14 +78,19 @@ def test_cancelling_does_not_wait_for_a_recall(new_dsh: Dsh, home: ThrowawayHome
 def test_another_process_recalls_a_turn_that_is_still_being_written(
     dsh: Dsh, home: ThrowawayHome, model: ScriptedModel, proxy: Proxy
 ) -> None:
-    """Each write takes a second."""
+    """The write takes a second, counted from the question, so that a slow machine does not hide a missing wait."""
     home.write_row(mode="external", baseUrl=proxy.url)
-    writer = dsh.start().session()
-    reader = dsh.start().session()
-    proxy.inject("remember", Fault(delay=1))
+    writer, reader = dsh.start().session(), dsh.start()
+    reader.session(cwd=home.folder("elsewhere")).say("A first turn is slow to start.")
+    wait_until(lambda: proxy.calls_to("remember"), "the first write")
+    asked = threading.Event()
+    proxy.inject("remember", Fault(until=asked, delay=1))
 
     writer.say(FACT)
-    wait_until(lambda: proxy.calls_to("remember"), "the write to begin")
-    reader.say(QUESTION)
+    wait_until(lambda: proxy.calls_to("remember")[1:], "the write to begin")
+    session = reader.session()
+    session.send(QUESTION)
+    asked.set()
 
+    assert session.finish() == {"kind": "completed"}
     assert FACT in recalled(model)

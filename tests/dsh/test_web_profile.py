@@ -34,14 +34,20 @@ def test_editing_the_row_loses_and_doubles_no_turn(dsh: Dsh, home: ThrowawayHome
     running.session().say(QUESTION)
     assert recalled(model) == ""
 
-    def say_until_reloaded() -> bool:
+    def say_and_see_unloaded() -> bool:
         said.append(f"Turn {len(said)} races with a reload.")
         session.say(said[-1])
-        return bool(activations(home) - before)
+        return not activations(home)
 
-    before = activations(home)
-    home.write_row()
-    wait_until(say_until_reloaded, "the second reload")
+    # With the daemon frozen the old activation lingers, so turns end while nobody listens and nothing is acknowledged.
+    daemon = home.daemon()
+    daemon.suspend()
+    try:
+        say_and_see_unloaded()
+        home.write_row()
+        wait_until(say_and_see_unloaded, "the second reload")
+    finally:
+        daemon.resume()
     said.append(QUESTION)
     running.session().say(QUESTION)
     assert FACT in recalled(model)
@@ -49,4 +55,5 @@ def test_editing_the_row_loses_and_doubles_no_turn(dsh: Dsh, home: ThrowawayHome
     # The PyPI build of 0.1.5 cannot fork. A fork's log begins with its parent's turns, which are already stored.
     said.append("The last turn.")
     (session.fork() if dsh.version == NEW else session).say(said[-1])
-    assert prompts(home.wait_for_prompt(said[-1])) == said
+    home.wait_for_prompt(said[-1])
+    assert prompts(home.wait_for_records(len(said))) == said

@@ -16,8 +16,8 @@ from tests.support.waiting import PATIENCE_SECONDS
 class Fault:
     """What happens to a request, in the order of these fields."""
 
-    delay: float = 0  # seconds before anything else
     until: threading.Event | None = None  # held until this is set
+    delay: float = 0  # held for so many seconds
     refuse: bool = False  # the connection is dropped, and the bridge hears nothing
     stall: bool = False  # response headers, then silence
     status: int = 0  # answered here, with `body` or an error in the bridge's shape
@@ -58,9 +58,9 @@ class Proxy(LoopbackServer):
     def answer(self, exchange: Exchange) -> None:
         call = Call(exchange.path.rpartition("/")[2], json.loads(exchange.body or "null"), dict(exchange.headers))
         fault = self._take_fault(call)
-        self.closed.wait(fault.delay)
         if fault.until:
             fault.until.wait(PATIENCE_SECONDS)
+        self.closed.wait(fault.delay)
         if fault.refuse:
             return
         if fault.stall:
