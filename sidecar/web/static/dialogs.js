@@ -1,7 +1,7 @@
 // Adding, editing and forgetting.
 
 import { ask, explain } from './daemon.js'
-import { button, element, fill, notice, toast } from './dom.js'
+import { button, element, fill, notice, toast, withCommands } from './dom.js'
 import { t } from './language.js'
 import { GLOBAL, nameOf } from './places.js'
 import { excerpt } from './text.js'
@@ -54,7 +54,7 @@ export function forgetDialog(memory, onForgotten) {
   const quote = element('blockquote', { class: 'text', dir: 'auto' }, excerpt(memory.user || memory.assistant))
   openDialog({
     title: t.forgetTitle,
-    content: [quote, element('p', { id: 'dialog-warning' }, t.forgetWarning)],
+    content: [quote, element('p', { id: 'dialog-warning' }, ...withCommands(t.forgetWarning))],
     confirm: t.forget,
     dangerous: true,
     submit: () => ask('forget', { id: memory.id }),

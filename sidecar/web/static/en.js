@@ -53,8 +53,7 @@ export const en = {
   saved: 'Saved.',
   forget: 'Forget',
   forgetTitle: 'Forget this memory?',
-  forgetWarning:
-    'This cannot be undone. dsh’s own session logs still hold the text; delete the session in dsh to remove it there.',
+  forgetWarning: 'This cannot be undone. dsh’s own session logs still hold the text; they are in `$DSH_HOME/sessions`.',
   forgotten: 'Forgotten.',
 
   turnsIntro: 'What memory put before the model in each turn, and how long that took.',

@@ -51,7 +51,7 @@ export const zh = {
   saved: '已保存。',
   forget: '遗忘',
   forgetTitle: '遗忘这条记忆？',
-  forgetWarning: '此操作无法撤销。dsh 自己的会话日志中仍保留这段文字；如需清除，请在 dsh 中删除该会话。',
+  forgetWarning: '此操作无法撤销。dsh 自己的会话日志中仍保留这段文字，它们位于 `$DSH_HOME/sessions`。',
   forgotten: '已遗忘。',
 
   turnsIntro: '每一轮对话中提供给模型的记忆，以及召回所用的时间。',
