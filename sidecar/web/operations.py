@@ -43,13 +43,16 @@ Operation = Callable[[Core, Visit, Ask], Awaitable[object]]
 
 def _memories(core: Core, visit: Visit, ask: Ask) -> Memories:
     """The page picks the workspace, but never the user or the agent."""
-    scope = replace(visit.scope, workspace=ask.workspace) if "workspace" in ask.model_fields_set else visit.scope
+    scope = core.intake.scope(visit.client.settings, visit.cwd)
+    if "workspace" in ask.model_fields_set:
+        scope = replace(scope, workspace=ask.workspace)
     return Memories(core.store, visit.client, scope)
 
 
 async def _here(core: Core, visit: Visit, _ask: Ask) -> object:
     """Needs no backend, so the page opens while that is down."""
-    return {"workspace": visit.scope.workspace, "folders": core.store.registry.folders()}
+    scope = core.intake.scope(visit.client.settings, visit.cwd)
+    return {"workspace": scope.workspace, "folders": core.store.registry.folders()}
 
 
 async def _workspaces(core: Core, visit: Visit, ask: Ask) -> object:

@@ -51,7 +51,7 @@ class _Routes:
         self._core, self._visits = core, Visits(core)
 
     async def link(self, core: Core, client: Attachment, body: Json) -> object:
-        code = self._visits.invite(Visit(client, core.intake.scope(client.settings, body["cwd"])))
+        code = self._visits.invite(Visit(client, body["cwd"]))
         # A fragment is sent to no server and in no Referer.
         return {"url": f"{core.url}/#{code}", "seconds": LINK_SECONDS}
 

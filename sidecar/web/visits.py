@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from sidecar.daemon.admission import RequestError
 from sidecar.daemon.attachment import Attachment
 from sidecar.daemon.core import Core
-from sidecar.scope import Scope
 
 LINK_SECONDS = 300
 # Time enough for the page to be reloaded.
@@ -19,10 +18,10 @@ RETURN_SECONDS = 10
 
 @dataclass(frozen=True)
 class Visit:
-    """The backend and the scope of the `dsh-memory ui` that made the link."""
+    """The backend and the folder of the `dsh-memory ui` that made the link."""
 
     client: Attachment
-    scope: Scope
+    cwd: str
     searching: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 

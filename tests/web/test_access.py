@@ -14,7 +14,6 @@ from sidecar.config import parse_settings
 from sidecar.daemon.admission import RequestError
 from sidecar.daemon.core import Core
 from sidecar.daemon.store import Store
-from sidecar.scope import Scope
 from sidecar.web.operations import CHANGING, READING
 from sidecar.web.routes import NOT_ADMITTED
 from sidecar.web.visits import Visit, Visits
@@ -148,7 +147,7 @@ async def test_an_unspent_link_expires_and_lets_the_daemon_go(home: ThrowawayHom
         core = Core(home.files, store)
         visits = Visits(core, link_seconds=0.05)
         async with core.attach(settings, {}, check=False) as client:
-            code = visits.invite(Visit(client, Scope("", None, None)))
+            code = visits.invite(Visit(client, str(home.project)))
         await asyncio.wait_for(core.stopping.wait(), PATIENCE_SECONDS)
         await core.channels.close(0)
     with pytest.raises(RequestError, match="dsh-memory ui"):

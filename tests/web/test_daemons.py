@@ -60,6 +60,12 @@ def test_memoryrouter_says_what_it_cannot_do_and_a_stopped_daemon_says_so(home: 
         expect(page.get_by_role("alertdialog")).to_contain_text("cannot forget single memories")
         page.keyboard.press("Escape")
 
+        home.write_row(**home.config, vault="session")
+        page.goto(home.run("ui", "--no-open").stdout.strip())
+        expect(page.locator("#found")).to_contain_text("memories belong to a session")
+        page.get_by_role("button", name="Health").click()
+        expect(page.get_by_role("heading", name="MemoryRouter")).to_be_visible()
+
         home.run("stop")
         expect(page.get_by_role("alert")).to_contain_text("The daemon has stopped. Run dsh-memory ui")
         assert page.evaluate("sessionStorage.length") == 0

@@ -43,7 +43,7 @@ async function load() {
   drawFrame()
   if (!admitted) return
   loadHealth()
-  // Should this fail, the view's own request fails too and says why.
+  // Should this fail, the view's own request for memories fails too and says why.
   await loadPlaces().catch(() => {})
   if (view === 'memories') await loadMemories()
   if (view === 'turns') await loadTurns()
