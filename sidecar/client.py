@@ -20,7 +20,7 @@ from sidecar.backends.guard import no_window
 from sidecar.errors import SidecarError
 from sidecar.home import Home
 
-# The drain, then a bridge's grace, and some to spare.
+# Longer than a daemon allows itself.
 STOP_SECONDS = 20
 
 _SECRET_NAME = re.compile("KEY|SECRET|TOKEN|PASSWORD", re.IGNORECASE)

@@ -8,6 +8,7 @@ import shutil
 import signal
 import socket
 import sys
+import threading
 import time
 from collections.abc import Callable
 from typing import Any
@@ -28,6 +29,8 @@ from sidecar.log import log, start_logging
 from sidecar.web.routes import add_routes as add_page_routes
 
 DRAIN_SECONDS = 10
+# The drain, then a bridge's grace, and some to spare.
+LAST_SECONDS = DRAIN_SECONDS + 8
 
 
 def run(home: Home, listener: socket.socket, on_ready: Callable[[], None], config: dict[str, Any] | None) -> None:
@@ -85,6 +88,10 @@ async def _serve(core: Core, config: dict[str, Any] | None, backlog: list[str]) 
 
 async def _drain(core: Core) -> None:
     deadline = time.monotonic() + DRAIN_SECONDS
+    # Whatever hangs, the process ends. Its queue is on disk, and the guards end the bridges.
+    last_resort = threading.Timer(LAST_SECONDS, os._exit, [1])
+    last_resort.daemon = True
+    last_resort.start()
     core.stopping.set()
     await core.recovery.catch_up(DRAIN_SECONDS / 2)
     await core.channels.close(deadline - time.monotonic())

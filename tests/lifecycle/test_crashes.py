@@ -129,6 +129,20 @@ def test_a_marker_never_takes_another_turn_of_the_same_number(home: ThrowawayHom
     assert [entry["session"] for entry in logged(home, "not in dsh's log")] == ["stranded"]
 
 
+def test_a_read_that_hangs_blocks_no_client_and_keeps_no_daemon(home: ThrowawayHome) -> None:
+    """A pipe in the log's place stands for a network file system that has gone away."""
+    strand(home, FACT)
+    [log] = find_logs(home.files)
+    log.unlink()
+    os.mkfifo(log)
+
+    with Host(home, home.write_row(idleExitMs=0)) as host:
+        host.turn(QUESTION)
+        wait_for_delivery(home, 1)
+    wait_until(lambda: not home.processes(), "every process to end")
+    assert len(markers(home)) == 1
+
+
 def test_markers_outlast_the_outbox_that_knew_their_backend(home: ThrowawayHome) -> None:
     strand(home, FACT)
     for file in home.files.root.glob("outbox.sqlite*"):
