@@ -3,7 +3,6 @@
 It has a line for each section, `Facts: - one - two`, so entries are told apart with the help of the reply's `items`.
 """
 
-import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -37,14 +36,16 @@ def unseen_entries(reply: Mapping[str, Any], query: Query, *, episodes: bool) ->
 
 
 def _split(body: str, known: Collection[str]) -> list[str]:
-    """A known entry stays whole, even with a dash in it."""
-    whole = "".join(f"{re.escape(entry)}|" for entry in sorted(known, key=len, reverse=True))
-    return re.findall(rf"(?:^| )- ({whole}.+?)(?= - |$)", body)
+    """A known text stays whole, even with a dash in it."""
+    # A line holds no line break, so one can stand in for such a dash.
+    for text in sorted(known, key=len, reverse=True):
+        body = body.replace(text, text.replace(" - ", "\n"))
+    return [entry.replace("\n", " - ") for entry in body.removeprefix("- ").split(" - ")]
 
 
 def _is_new(entry: str, known: Collection[str], unwanted: Collection[str], exclude: Collection[str]) -> bool:
     if entry in known:
         return entry not in unwanted
     # The rest is evidence, which quotes an item, and the entry that `maxTokens` has cut short.
-    repeats = any(text in entry or text.startswith(entry) for text in unwanted)
+    repeats = any(text in entry or entry in text for text in unwanted)
     return not repeats and opaque.identity(entry) not in exclude

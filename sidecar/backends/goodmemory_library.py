@@ -11,7 +11,7 @@ from typing import Any
 from sidecar.backends.goodmemory_export import PROFILE, Entry, read_export, worth_listing
 from sidecar.backends.wire import Bridge
 from sidecar.capture.fold import short_id
-from sidecar.contract import Hit, ListRecords, Page, Record, Selection, Workspace
+from sidecar.contract import EVERY_WORKSPACE, Hit, ListRecords, Page, Record, Selection, Workspace
 from sidecar.errors import SidecarError, UnsupportedError
 from sidecar.scope import Scope
 
@@ -91,11 +91,12 @@ class GoodMemoryLibrary:
     async def _entries(self, scope: Scope, selection: Selection) -> list[Entry]:
         everywhere = selection.get("allWorkspaces", False)
         # The profile is in no export but that of the user alone.
-        asked = Scope(scope.user, None, None) if everywhere else scope
+        with_profile = everywhere or scope.workspace == EVERY_WORKSPACE
+        asked = Scope(scope.user, None, None) if with_profile else scope
         entries = read_export((await self._ask("export", asked, {}))["exported"]["durable"])
         if everywhere:
             return [entry for entry in entries if entry.id == PROFILE or entry.scope.agent == scope.agent]
-        return [entry for entry in entries if entry.id != PROFILE and entry.scope == scope]
+        return [entry for entry in entries if (with_profile if entry.id == PROFILE else entry.scope == scope)]
 
     async def _revise(self, entry: Entry, text: str) -> str:
         fields = {"target": {"memoryId": entry.id}, "revision": {"content": text}, "reason": "user_correction"}

@@ -35,6 +35,7 @@ class Endpoint:
     token: str = field(repr=False)
     proxy: str | None = field(default=None, repr=False)
     trust: ssl.SSLContext | bool = True
+    remedy: str = "check baseUrl and the network"
 
     async def request(
         self, path: str, body: object = None, headers: Mapping[str, str] | None = None, *, seconds: float
@@ -66,8 +67,8 @@ class Endpoint:
         except aiohttp.ClientSSLError:
             raise BackendError(f"{self.url} failed the TLS check; name its CA's file in SSL_CERT_FILE") from None
         except (aiohttp.ClientError, OSError) as error:
-            through, suspect = (" through the proxy", "the proxy") if self.proxy else ("", "that it is running")
-            raise BackendError(f"cannot reach {self.url}{through} ({type(error).__name__}); check {suspect}") from None
+            through, remedy = (" through the proxy", "check the proxy") if self.proxy else ("", self.remedy)
+            raise BackendError(f"cannot reach {self.url}{through} ({type(error).__name__}); {remedy}") from None
         if 300 <= response.status < 400:
             raise BackendError(
                 f"{self.url} redirects, which a credential does not follow; set baseUrl to the final URL"

@@ -21,6 +21,7 @@ from sidecar.log import log
 from sidecar.processes import is_alive
 
 KILLED = "was ended by signal 9"
+RESTARTING = "it is being started again, but if this lasts, run `dsh-memory doctor`"
 
 _CAUSE = re.compile(r"^(?:dsh-memory|\w*error(?: \[\w+\])?): (.+)", re.IGNORECASE | re.MULTILINE)
 _KEPT_BYTES = 65536
@@ -56,6 +57,8 @@ class BridgeProcess(asyncio.SubprocessProtocol):
         """The URL from its ready line."""
         await asyncio.wait([self._url, self.ended], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
         if self.ended.done():
+            if self.ended.result() == KILLED:
+                raise BackendError(f"the bridge {KILLED} while starting; {RESTARTING}")
             await asyncio.wait([self._silent], timeout=1)
             raise BackendError(f"the bridge {self.ended.result()} while starting: {self._cause()}")
         if not self._url.done():

@@ -15,7 +15,7 @@ import filelock
 
 from sidecar.backends.http import Endpoint
 from sidecar.backends.launch import OR_BUILTIN, plan_launch, providers
-from sidecar.backends.process import KILLED, BridgeProcess
+from sidecar.backends.process import KILLED, RESTARTING, BridgeProcess
 from sidecar.backends.protocol import BackendError, StartError
 from sidecar.backends.wire import Bridge, FailedOperationError
 from sidecar.backoff import back_off
@@ -118,7 +118,8 @@ class Supervisor:
                     failures, str(error) if isinstance(error, SidecarError) else f"cannot start the bridge: {error}"
                 )
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._hurry.wait(), back_off(failures, 0.05, self._patience.longest_restart))
+                async with asyncio.timeout(back_off(failures, 0.05, self._patience.longest_restart)):
+                    await self._hurry.wait()
             self._restarts += 1
 
     def _fail(self, failures: int, message: str) -> None:
@@ -177,7 +178,9 @@ class Supervisor:
         settings = self._settings
         try:
             url = await process.ready(settings.startup_timeout_ms / 1000)
-            bridge = Bridge(Endpoint(self._session, url, process.token), "the bridge refused its own token")
+            bridge = Bridge(
+                Endpoint(self._session, url, process.token, remedy=RESTARTING), "the bridge refused its own token"
+            )
             await bridge.verify(max(settings.startup_timeout_ms, settings.request_timeout_ms) / 1000)
         except FailedOperationError:
             # GoodMemory opens its file at the first call, and after a failure there never tries again.

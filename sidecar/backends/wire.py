@@ -95,7 +95,8 @@ class Bridge:
             raise DeniedError(f"the bridge takes no requests just now ({what})")
         if reply.status in (400, 409, 413, 422):
             raise RefusedError(f"the bridge refused the request ({what})")
-        raise (FailedOperationError if reply.status == 500 else BackendError)(f"the bridge failed ({what})")
+        kind = FailedOperationError if reply.status == 500 else BackendError
+        raise kind(f"the bridge failed ({what}); if this lasts, run `dsh-memory doctor`")
 
     async def _wait_for_health(self) -> None:
         """Any end of the request counts: a refused connection is no blocked bridge."""

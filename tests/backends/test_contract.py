@@ -1,0 +1,124 @@
+"""What the daemon may expect of every backend."""
+
+import pytest
+
+from sidecar.errors import SidecarError, UnsupportedError
+from tests.backends.standin import GOODMEMORY
+from tests.support.home import BUILTIN
+
+FACT = "Remember that the staging database runs on port 5544."
+OTHER_FACT = "Remember that the release branch is called juniper."
+QUESTION = "Which port does the staging database use?"
+
+
+@pytest.fixture(params=["builtin", "external", "router", pytest.param("goodmemory", marks=pytest.mark.goodmemory)])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def config(kind, request):
+    if kind == "external":
+        return {"mode": "external", "baseUrl": request.getfixturevalue("bridge").url, "requestTimeoutMs": 60_000}
+    if kind == "router":
+        return request.getfixturevalue("router").config(vault="workspace", storeTimeoutMs=60_000)
+    return BUILTIN if kind == "builtin" else GOODMEMORY
+
+
+@pytest.fixture
+async def client(config, rig):
+    return await rig.attach(config)
+
+
+async def test_a_turn_is_recalled_once_in_its_workspace_and_after_a_restart(rig, config, client):
+    assert (await client.recall(QUESTION)).text == ""
+    await client.say(FACT)
+
+    recalled = await client.recall(QUESTION)
+    assert "5544" in recalled.text
+    assert (await client.recall(QUESTION, recalled.ids)).text == ""
+    assert (await client.recall(QUESTION, folder="elsewhere")).text == ""
+    await client.channel.backend.probe()
+    status = await client.status()
+    assert (status["state"], status["kept"], status["pending"], status["lastError"]) == ("ready", 1, 0, None)
+
+    await rig.restart()
+    assert "5544" in (await (await rig.attach(config)).recall(QUESTION)).text
+
+
+async def test_any_text_is_taken_and_comes_back(client):
+    client.queue("", "The subagent found nothing.")
+    client.queue('An empty reply, a quote " and a {{brace}} 🙂\r\n\t\\', "")
+    await client.say("Remember that the 测试环境 🙂 database is on port 15432.", "已记住。", session="会话 1")
+
+    assert client.backlog == []
+    recalled = await client.recall("Which port is the 测试环境 database on?", session="会话 2")
+    assert "the 测试环境 🙂 database is on port 15432" in recalled.text
+    assert "15432" not in (await client.recall('"unbalanced AND (query* 🙂')).text
+
+
+async def test_a_note_is_kept_whole_and_found(client):
+    note = "I prefer short retries. See docs/api.md for the policy, whose limit is seven."
+    assert (await client.memories().remember(note, everywhere=False))["waiting"] is None
+
+    [hit] = await client.memories().search("retries policy", 5, everywhere=False)
+    assert hit["record"]["user"] == note
+    assert await client.memories("elsewhere").search("retries policy", 5, everywhere=False) == []
+    assert "whose limit is seven" in await client.memories().preview("What is the limit of the retries policy?")
+
+
+async def test_memories_are_listed_edited_and_forgotten_or_the_user_is_told_where_to_go(kind, client):
+    await client.say(FACT)
+    await client.say(OTHER_FACT, folder="elsewhere")
+    memories = client.memories()
+    if kind == "router":
+        attempts = (memories.page({}), memories.workspaces(), memories.edit("a", "b", None), memories.forget({}))
+        for attempt in attempts:
+            with pytest.raises(SidecarError, match=r"^MemoryRouter's API cannot .*; use its web dashboard$"):
+                await attempt
+        return
+
+    [identity] = (await client.listed()).values()
+    assert [workspace["count"] for workspace in await memories.workspaces()] == [1, 1]
+    edited = await memories.edit(identity, "The staging database runs on port 6655.", None)
+    text = (await client.recall(QUESTION)).text
+    assert "6655" in text
+    assert "5544" not in text
+
+    assert (await memories.forget({"ids": [edited["id"]], "allWorkspaces": True}))["ids"] == [edited["id"]]
+    assert (await client.recall(QUESTION)).text == ""
+    assert ["juniper" in text for text in await client.listed(everywhere=True)] == [True]
+    for attempt in (memories.forget({"ids": [edited["id"]]}), memories.edit(edited["id"], "again", None)):
+        with pytest.raises(SidecarError, match="no memory has the id"):
+            await attempt
+
+
+async def test_moving_and_global_notes_work_or_are_refused_in_one_line(kind, client):
+    await client.say(FACT)
+    attempts = (
+        client.memories().move(client.scope("renamed")),
+        client.memories().remember(OTHER_FACT, everywhere=True),
+    )
+    if kind in ("router", "goodmemory"):
+        for attempt in attempts:
+            with pytest.raises(UnsupportedError, match=r"^[^\n;]+; [^\n]+$"):
+                await attempt
+        assert client.backlog == []
+        return
+
+    for attempt in attempts:
+        await attempt
+    assert "5544" in (await client.recall(QUESTION, folder="renamed")).text
+    assert "juniper" in (await client.recall("What is the release branch called?", folder="elsewhere")).text
+
+
+async def test_ids_need_not_be_ascii(kind, rig, config):
+    if kind == "router":
+        client = await rig.attach(config | {"vault": "session"})
+    else:
+        client = await rig.attach(config | {"scope": {"userId": "用户", "workspaceId": "项目 é", "agentId": "助手"}})
+    await client.say(FACT, session="会话")
+
+    assert "5544" in (await client.recall(QUESTION, session="会话")).text
+    if kind != "router":
+        assert len((await client.memories().forget({}))["ids"]) == 1
