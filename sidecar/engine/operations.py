@@ -14,6 +14,8 @@ from sidecar.contract import CONTRACT_VERSION, EXTENSION, Health, Kind, Page, Re
 from sidecar.engine import records, store
 from sidecar.engine.database import Database
 from sidecar.engine.indexer import Indexer
+from sidecar.engine.packing import SEPARATOR
+from sidecar.engine.query import Query
 from sidecar.engine.recall import Recaller
 from sidecar.engine.records import Filter
 from sidecar.engine.request import Fields, Request
@@ -61,29 +63,31 @@ class Operations:
         )
 
     def _recall(self, request: Request) -> Reply:
-        query = request.text("query", "invalid_query")
+        prompt = request.text("query", "invalid_query")
         strategy = request.choice("strategy", ("auto", "rules-only", "hybrid"), "auto", "invalid_recall_strategy")
         request.choice(
             "retrievalProfile", ("general_chat", "coding_agent"), "coding_agent", "invalid_retrieval_profile"
         )
         output = request.choice("output", _OUTPUTS, "system_prompt_fragment", "invalid_context_output")
-        items, hybrid = self._recaller.recall(
+        zone = request.zone("timezone")
+        query = Query.of_prompt(prompt, request.instant("referenceTime"), zone)
+        items = self._recaller.recall(
             request.scope,
             query,
             tokens=request.count("maxTokens", DEFAULT_TOKENS),
             exclude=request.names("exclude") if request.has("exclude") else [],
-            now=request.instant("referenceTime"),
-            zone=request.zone("timezone"),
+            zone=zone,
             words_only=strategy == "rules-only",
         )
-        text = "\n\n".join(item["content"] for item in items)
+        text = SEPARATOR.join(item["content"] for item in items)
+        resolved = "rules-only" if query.vector is None else "hybrid"
         return {
             "hasContext": bool(items),
             "contextText": text,
             "context": {"content": text, "estimatedTokens": math.ceil(cost(text)), "output": output},
             "itemCount": len(items),
             "items": items,
-            "routing": {"requestedStrategy": strategy, "resolvedStrategy": "hybrid" if hybrid else "rules-only"},
+            "routing": {"requestedStrategy": strategy, "resolvedStrategy": resolved},
         }
 
     def _remember(self, request: Request) -> Reply:
@@ -207,7 +211,7 @@ class Operations:
     def _search(self, request: Request) -> Reply:
         hits = self._recaller.search(
             request.scope,
-            request.text("query", "invalid_query"),
+            Query.of_typing(request.text("query", "invalid_query")),
             limit=min(request.count("limit", 20), MAX_PAGE),
             any_workspace=request.flag("allWorkspaces"),
         )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sidecar.engine.terms import cost
 
-PASSAGE_TOKENS = 70
+PASSAGE_TOKENS = 45
 
 # Where to cut, best first: between lines or sentences, between clauses, between words.
 _BREAKS = (
@@ -59,9 +59,3 @@ def _cuts(text: str, start: int, end: int, level: int) -> Iterator[int]:
             if cut > start:
                 yield from _cuts(text, start, cut, level + 1)
                 start = cut
-
-
-def shorten(text: str, tokens: float) -> str:
-    """The longest beginning that fits and ends between words."""
-    ends = [match.start() for match in re.finditer(r"\s+|(?<=[，；：、。！？])", text)]
-    return next((text[:end] for end in reversed(ends) if cost(text[:end]) <= tokens), "")

@@ -1,96 +1,132 @@
-"""Recall and search by words."""
+"""Recall for a model and search for a person, from the query to the reply."""
 
+import math
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime, tzinfo
+from datetime import tzinfo
+from itertools import islice
 from sqlite3 import Connection
 
 import numpy as np
 
 from sidecar.contract import EVERY_WORKSPACE, Hit, RecallItem
-from sidecar.engine import records, terms
+from sidecar.engine import records, relevance, scoring, selection
 from sidecar.engine.database import Database
+from sidecar.engine.exchange import PASSAGE_ID, Shelf
 from sidecar.engine.indexer import Indexer
-from sidecar.engine.records import Row
-from sidecar.engine.request import SURROGATE, Scope
-from sidecar.engine.words import WordIndex
+from sidecar.engine.packing import Had
+from sidecar.engine.pool import BY_MEANING, BY_WORDS, Pool, gather, top
+from sidecar.engine.query import Query
+from sidecar.engine.request import Scope
+from sidecar.engine.scoring import Scores
+from sidecar.engine.segment import Array
+from sidecar.engine.vectors import VectorIndex
+from sidecar.engine.words import Corpus, WordIndex
+
+# The cosine from which a search shows a record that has none of its words.
+CLOSE = 0.45
 
 
 class Recaller:
     def __init__(self, database: Database, indexer: Indexer) -> None:
-        self._database, self._words = database, WordIndex()
-
-    def _rank(
-        self, db: Connection, scopes: list[int], query: str, prefix: str
-    ) -> list[tuple[Row, float, dict[int, tuple[str, str]]]]:
-        corpus = self._words.corpus(db, scopes)
-        spans = [(terms.key(term),) * 2 for term in set(terms.terms(query[:2000] + " " + query[-2000:]))]
-        spans += [terms.prefix_keys(prefix), (terms.key(prefix[:3]),) * 2] if prefix else []
-        if corpus is None or not spans:
-            return []
-        first, last = np.array(spans, np.uint64).T
-        weights = np.log1p(corpus.passage_count / (corpus.frequencies(first, last) + 0.5))
-        found = corpus.postings(first, last)
-        scores = np.bincount(found.passage, weights[found.term], corpus.passage_count)
-        best = [p for p in np.argsort(-scores)[:100] if scores[p] > 0.4 * scores.max()]
-        ranked: list[tuple[Row, float, dict[int, tuple[str, str]]]] = []
-        for passage in best:
-            entry = corpus.starts.searchsorted(passage, "right") - 1
-            row = records.by_body(db, [int(corpus.bodies[entry])]).popitem()[1]
-            if any(row == other[0] for other in ranked):
-                continue
-            start, text = corpus.starts[entry], records.text(db, row.body)
-            numbers = np.unique([passage, start, min(passage + 1, start + corpus.sizes[entry] - 1)])
-            shown = {
-                int(number - start): ("User" if p["by_user"] else "Assistant", text[p["start"] : p["end"]].strip())
-                for number, p in zip(numbers, corpus.passages(numbers), strict=True)
-            }
-            ranked.append((row, float(scores[passage]), shown))
-        return sorted(ranked, key=lambda found: (found[1], found[0]), reverse=True)
+        self._database, self._indexer = database, indexer
+        self._words, self._vectors = WordIndex(), VectorIndex()
 
     def recall(
-        self,
-        scope: Scope,
-        query: str,
-        *,
-        tokens: float,
-        exclude: list[str],
-        now: datetime,
-        zone: tzinfo | None,
-        words_only: bool,
-    ) -> tuple[list[RecallItem], bool]:
-        items = []
+        self, scope: Scope, query: Query, *, tokens: int, exclude: Sequence[str], zone: tzinfo | None, words_only: bool
+    ) -> list[RecallItem]:
         with self._database.reading() as db:
-            scopes = {*records.scope_ids(db, scope), *records.scope_ids(db, replace(scope, workspace=EVERY_WORKSPACE))}
-            for row, score, shown in self._rank(db, list(scopes), query, ""):
-                ids = [f"{row.id}#{row.body}.{number}" for number in shown]
-                lines = "\n".join(f"{speaker}: {text}" for speaker, text in shown.values())
-                content = SURROGATE.sub("\ufffd", f"[{datetime.fromisoformat(row.at).astimezone(zone).date()}] {lines}")
-                if {row.id, *ids}.isdisjoint(exclude) and terms.cost(content) + 1 <= tokens:
-                    tokens -= terms.cost(content) + 1
-                    items.append(
-                        RecallItem(
-                            memoryId=row.id,
-                            type=row.kind,
-                            content=content,
-                            at=row.at,
-                            passageIds=ids,
-                            scores={"total": score},
-                        )
-                    )
-        return items, False
-
-    def search(self, scope: Scope, query: str, *, limit: int, any_workspace: bool) -> list[Hit]:
-        typed = re.search(r"[a-z0-9]{2,}$", query[-100:].lower())
-        with self._database.reading() as db:
-            ranked = self._rank(
-                db, records.scope_ids(db, scope, any_workspace=any_workspace), query, typed[0] if typed else ""
-            )
-            return [
-                Hit(
-                    record=records.record(db, row),
-                    passage=" ".join(text for _, text in shown.values()),
-                    scores={"total": score},
-                )
-                for row, score, shown in ranked[:limit]
+            scopes = [
+                *{*records.scope_ids(db, scope), *records.scope_ids(db, replace(scope, workspace=EVERY_WORKSPACE))}
             ]
+        if not scopes or query.is_small_talk:
+            return []
+        if not words_only:
+            self._embed(query, scopes)
+        with self._database.reading() as db:
+            corpus = self._words.corpus(db, scopes)
+            if corpus is None:
+                return []
+            had = _had(db, corpus, exclude)
+            own = np.array(sorted(had.entries), np.int64)
+            pool = gather(db, corpus, query, self._near(db, scopes, query), own)
+            if pool is None:
+                return []
+            scores = scoring.score(pool, query)
+            if not relevance.is_relevant(pool, query, scores.total, ~np.isin(pool.entries, own)[pool.owner]):
+                return []
+            shelf = Shelf(db, corpus)
+            packer = selection.select(shelf, pool, query, scores.total, had, tokens, zone)
+            return [
+                RecallItem(
+                    memoryId=shelf[entry].row.id,
+                    type=shelf[entry].row.kind,
+                    content=text,
+                    at=shelf[entry].row.at,
+                    passageIds=[shelf[entry].passage_id(number) for number in sorted(packer.shown[entry])],
+                    scores=_explain(pool, scores, entry),
+                )
+                for entry, text in packer.texts().items()
+            ]
+
+    def search(self, scope: Scope, query: Query, *, limit: int, any_workspace: bool) -> list[Hit]:
+        with self._database.reading() as db:
+            scopes = records.scope_ids(db, scope, any_workspace=any_workspace)
+        if not scopes:
+            return []
+        self._embed(query, scopes)
+        with self._database.reading() as db:
+            corpus = self._words.corpus(db, scopes)
+            near, size = self._near(db, scopes, query), max(BY_WORDS, 3 * limit)
+            pool = corpus and gather(db, corpus, query, near, np.empty(0, np.int64), size)
+            return list(islice(_hits(db, pool, query), limit)) if pool else []
+
+    def _embed(self, query: Query, scopes: list[int]) -> None:
+        if self._indexer.is_loading():
+            # The first search of a scope reads its index, which is best done while it has to wait anyway.
+            with self._database.reading() as db:
+                self._words.corpus(db, scopes)
+        encoder = self._indexer.encoder()
+        if encoder and encoder.reads(query.gist):
+            query.vector = encoder.encode(query.gist)
+
+    def _near(self, db: Connection, scopes: list[int], query: Query) -> Array:
+        if query.vector is None:
+            return np.empty(0, np.int64)
+        return self._vectors.nearest(db, scopes, query.vector, BY_MEANING)
+
+
+def _had(db: Connection, corpus: Corpus, exclude: Sequence[str]) -> Had:
+    given = np.array([found.groups() for name in exclude if (found := PASSAGE_ID.search(name))], np.int64).reshape(
+        -1, 2
+    )
+    places = zip(corpus.find(given[:, 0]).tolist(), given[:, 1].tolist(), strict=True)
+    return Had(set(corpus.entries(np.array(records.bodies(db, exclude), np.int64)).tolist()), set(places))
+
+
+def _hits(db: Connection, pool: Pool, query: Query) -> Iterator[Hit]:
+    """Each exchange that has a word of the query, or is close in meaning, with its best such passage."""
+    scores, shelf, seen = scoring.score(pool, query), Shelf(db, pool.corpus), set()
+    whole = pool.counts[:, [term in query.terms for term in pool.terms]].any(axis=1) | (pool.cosines >= CLOSE)
+    # The index only knows hashes of a word's beginning, so the text has the last word.
+    begun = re.compile(re.escape(query.prefix), re.IGNORECASE)
+    eligible = scores.total * (whole | pool.counts.any(axis=1))
+    best = 0.0
+    for slot in top(eligible, len(eligible)):
+        if eligible[slot] < selection.FLOOR * best:
+            return
+        entry, number = int(pool.entries[pool.owner[slot]]), int(pool.numbers[slot])
+        if entry not in seen and (whole[slot] or begun.search(shelf[entry].text(number))):
+            seen.add(entry)
+            best = max(best, eligible[slot])
+            record = records.record(db, shelf[entry].row)
+            yield Hit(record=record, passage=shelf[entry].text(number), scores=_explain(pool, scores, entry))
+
+
+def _explain(pool: Pool, scores: Scores, entry: int) -> dict[str, float]:
+    """The scores of the entry's best passages. A correction may have been found without any."""
+    own = pool.entries[pool.owner] == entry
+    named = {"total": scores.total, "words": scores.words, "meaning": pool.cosines}
+    best = {name: float(np.fmax.reduce(values[own], initial=np.nan)) for name, values in named.items()}
+    return {"total": 0.0} | {name: round(value, 3) for name, value in best.items() if not math.isnan(value)}

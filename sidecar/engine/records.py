@@ -13,7 +13,7 @@ from sidecar.engine.request import Scope
 
 _ROWS = """SELECT micros, seq, records.id, kind, at, workspace, session, scope, body, reply_start
            FROM records JOIN scopes ON scopes.id = scope"""
-IN_LIST = "IN (SELECT value FROM json_each(?))"
+_IN_LIST = "IN (SELECT value FROM json_each(?))"
 
 
 class Row(NamedTuple):
@@ -70,20 +70,24 @@ def select(
     return [Row(*row) for row in islice(heapq.merge(*pages, reverse=not oldest_first), limit)]
 
 
-def by_body(db: Connection, bodies: Iterable[int]) -> dict[int, Row]:
-    rows = (Row(*row) for row in db.execute(f"{_ROWS} WHERE body {IN_LIST}", (json.dumps(list(bodies)),)))
-    return {row.body: row for row in rows}
+def by_body(db: Connection, body: int) -> Row:
+    return Row(*db.execute(f"{_ROWS} WHERE body = ?", (body,)).fetchone())
 
 
-def predecessors(db: Connection, bodies: Iterable[int]) -> dict[int, int]:
-    """For each body that has one, the body before it in its session."""
+def bodies(db: Connection, ids: Sequence[str]) -> list[int]:
+    """The bodies of the records with these ids, in any scope."""
+    return [row[0] for row in db.execute(f"SELECT body FROM records WHERE id {_IN_LIST}", (json.dumps(ids),))]
+
+
+def neighbours(db: Connection, bodies: Iterable[int], *, later: bool) -> dict[int, int]:
+    """For each body that has one, the next or the previous body of its session."""
+    beyond, order = (">", "ASC") if later else ("<", "DESC")
+    session = "SELECT body FROM records WHERE scope = r.scope AND session = r.session"
     query = f"""SELECT body, coalesce(
-                    (SELECT body FROM records WHERE scope = r.scope AND session = r.session
-                     AND micros = r.micros AND seq < r.seq ORDER BY seq DESC LIMIT 1),
-                    (SELECT body FROM records WHERE scope = r.scope AND session = r.session
-                     AND micros < r.micros ORDER BY micros DESC, seq DESC LIMIT 1))
-                FROM records r WHERE body {IN_LIST}"""
-    return {body: before for body, before in db.execute(query, (json.dumps(list(bodies)),)) if before}
+                    ({session} AND micros = r.micros AND seq {beyond} r.seq ORDER BY seq {order} LIMIT 1),
+                    ({session} AND micros {beyond} r.micros ORDER BY micros {order}, seq {order} LIMIT 1))
+                FROM records r WHERE body {_IN_LIST}"""
+    return {body: other for body, other in db.execute(query, (json.dumps(list(bodies)),)) if other}
 
 
 def text(db: Connection, body: int) -> str:

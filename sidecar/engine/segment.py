@@ -9,12 +9,21 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from sidecar.engine import passages, terms
+from sidecar.engine import cues, passages, terms
 
 Array = NDArray[Any]
 
-ENTRY = np.dtype([("body", "<i8"), ("micros", "<i8"), ("passages", "<u4"), ("length", "<u4")])
-PASSAGE = np.dtype([("start", "<u4"), ("end", "<u4"), ("length", "<u2"), ("by_user", "?"), ("rule", "?")])
+ENTRY = np.dtype(
+    [
+        ("body", "<i8"),
+        ("micros", "<i8"),
+        ("passages", "<u4"),
+        ("length", "<u4"),
+        ("user_passages", "<u4"),
+        ("cues", "<u4"),
+    ]
+)
+PASSAGE = np.dtype([("start", "<u4"), ("end", "<u4"), ("length", "<u2"), ("by_user", "?"), ("cues", "u1")])
 # A posting is a passage's number in the segment, then this many bits for how often the term occurs in it.
 COUNT_BITS = 4
 MAX_COUNT = (1 << COUNT_BITS) - 1
@@ -41,13 +50,28 @@ class Segment:
         """Indexes one body, whose id is not known yet."""
         text, rows, keys, postings = user + assistant, [], [], []
         for number, passage in enumerate(passages.split(user, assistant)):
-            found = terms.terms(text[passage.start : passage.end])
-            rows.append((passage.start, passage.end, len(found), passage.by_user, False))
-            for term, count in Counter(found).items():
+            piece = text[passage.start : passage.end]
+            found = terms.terms(piece)
+            marks = cues.marks(piece) if passage.by_user else 0
+            rows.append((passage.start, passage.end, len(found), passage.by_user, marks))
+            for term, count in Counter([*found, *(cues.quantities(piece) if marks else ())]).items():
                 keys.append(terms.key(term))
                 postings.append(number << COUNT_BITS | min(count, MAX_COUNT))
-        entry = np.array([(0, micros, len(rows), sum(row[2] for row in rows))], ENTRY)
-        return cls._sorted(entry, np.array(rows, PASSAGE), np.array(keys, "<u8"), np.array(postings, "<u4"))
+        table = np.array(rows, PASSAGE)
+        entry = np.array(
+            [
+                (
+                    0,
+                    micros,
+                    len(rows),
+                    table["length"].sum(),
+                    table["by_user"].sum(),
+                    np.bitwise_or.reduce(table["cues"]),
+                )
+            ],
+            ENTRY,
+        )
+        return cls._sorted(entry, table, np.array(keys, "<u8"), np.array(postings, "<u4"))
 
     def for_body(self, body: int) -> Self:
         entries = self.entries.copy()

@@ -7,11 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sidecar.engine.cues import ASSENT
 from sidecar.engine.segment import COUNT_BITS, MAX_COUNT, Array, Segment, ranges
 
 MERGE_AT = 4
 # Passages from which a segment is left alone. It bounds what one write or one erasure has to rewrite.
 FULL = 8192
+# Rarity is judged as if this many other exchanges were stored, or in a new scope every word would look common.
+IMAGINED = 20
 
 
 def add(db: Connection, scope: int, segment: Segment) -> None:
@@ -64,6 +67,10 @@ class Postings(NamedTuple):
     passage: Array
     times: Array
 
+    def run_starts(self) -> Array:
+        """Where the postings of each pair of term and entry begin."""
+        return np.flatnonzero(np.diff(self.entry, prepend=-1) | np.diff(self.term, prepend=-1))
+
 
 class Corpus:
     """The segments of some scopes, seen as one."""
@@ -72,12 +79,37 @@ class Corpus:
         self._segments = segments
         self._first_entry = np.cumsum([0, *(len(segment.entries) for segment in segments)])
         self._first_passage = np.cumsum([0, *(len(segment.passages) for segment in segments)])
-        self.bodies, self.micros, self.sizes, self.lengths = (
+        self.bodies, self.micros, self.sizes, self.lengths, self.user_sizes, self.cues = (
             np.concatenate([segment.entries[field] for segment in segments]).astype(np.int64)
-            for field in ("body", "micros", "passages", "length")
+            for field in ("body", "micros", "passages", "length", "user_passages", "cues")
         )
         self.starts = np.cumsum(self.sizes) - self.sizes
+        self.mean_length = max(float(self.lengths.mean()), 1)
         self.passage_count = int(self._first_passage[-1])
+
+    def find(self, bodies: Array) -> Array:
+        """Each body's entry, or -1."""
+        present = np.flatnonzero(np.isin(self.bodies, bodies))
+        lookup = dict(zip(self.bodies[present].tolist(), present.tolist(), strict=True))
+        return np.array([lookup.get(body, -1) for body in bodies.tolist()], np.int64)
+
+    def entries(self, bodies: Array) -> Array:
+        found = self.find(bodies)
+        return found[found >= 0]
+
+    def leans(self, entries: Array) -> Array:
+        """Which of them make no sense without the one before: an assent, or a reply without a prompt."""
+        leaning: Array = (self.cues[entries] & ASSENT > 0) | (self.user_sizes[entries] == 0)
+        return leaning
+
+    def rarity(self, frequencies: Array) -> Array:
+        """BM25's weight of a term that so many exchanges have."""
+        having = np.clip(frequencies, 1, len(self.bodies))
+        weights: Array = np.log1p((len(self.bodies) + IMAGINED - having) / (having + 0.5))
+        return weights
+
+    def within(self, period: tuple[float, float]) -> Array:
+        return (self.micros >= period[0] * 1e6) & (self.micros < period[1] * 1e6)
 
     def frequencies(self, first_keys: Array, last_keys: Array) -> Array:
         """In how many passages each term occurs."""
@@ -94,6 +126,11 @@ class Corpus:
             term = np.repeat(np.arange(len(lengths)), lengths)
             parts.append((term, entry, passage + self._first_passage[number], found & MAX_COUNT))
         return Postings(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+    def passages_of(self, entry: int) -> Array:
+        number = int(self._first_entry.searchsorted(entry, "right")) - 1
+        start = self.starts[entry] - self._first_passage[number]
+        return self._segments[number].passages[start : start + self.sizes[entry]]
 
     def passages(self, numbers: Array) -> Array:
         """The rows of these passages, whose numbers ascend."""

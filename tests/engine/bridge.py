@@ -58,7 +58,7 @@ class Bridge:
         return self.send("GET", "/healthz")[1]
 
     def wait_until_embedded(self):
-        until(lambda: (health := self.health())["embedding"]["state"] == "ready" and not health["indexBacklog"])
+        until(lambda: (health := self.health())["embedding"]["state"] != "loading" and not health["indexBacklog"])
 
     def memory(self, user=None, workspace="w", agent="dsh"):
         scope = {"userId": user or uuid.uuid4().hex, "workspaceId": workspace, "agentId": agent}

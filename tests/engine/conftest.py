@@ -1,5 +1,6 @@
 import pytest
 
+from sidecar.engine import models
 from tests.engine.bridge import Bridge, environment
 
 
@@ -7,6 +8,18 @@ from tests.engine.bridge import Bridge, environment
 def words_bridge(tmp_path_factory):
     """Shared by tests, each under a user of its own."""
     bridge = Bridge(environment(tmp_path_factory.mktemp("words") / "memory.sqlite"))
+    yield bridge
+    assert bridge.stop() == ""
+
+
+@pytest.fixture(scope="session")
+def model_folder():
+    return models.fetch(models.DEFAULT_MODEL)
+
+
+@pytest.fixture(scope="session")
+def model_bridge(tmp_path_factory, model_folder):
+    bridge = Bridge(environment(tmp_path_factory.mktemp("model") / "memory.sqlite", str(model_folder)))
     yield bridge
     assert bridge.stop() == ""
 

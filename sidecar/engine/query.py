@@ -1,0 +1,79 @@
+"""A prompt, prepared for searching."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from typing import Self
+
+from sidecar.engine import cues, terms, timewords
+from sidecar.engine.segment import Array
+
+# The request in a long prompt stands before or after what was pasted, so only its two ends are read.
+TEXT_TOKENS = 200
+GIST_TOKENS = 32
+_FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+
+
+def _head(text: str, tokens: int) -> str:
+    start = text[: 4 * tokens]
+    return start[: round(tokens * len(start) / max(terms.cost(start), 1))]
+
+
+def _tail(text: str, tokens: int) -> str:
+    return _head(text[-4 * tokens :][::-1], tokens)[::-1]
+
+
+def _is_within(text: str, tokens: int) -> bool:
+    return len(text) <= 4 * tokens and terms.cost(text) <= tokens
+
+
+def _reads_as_prose(line: str) -> bool:
+    return not line[:1].isspace() and sum(char.isalpha() or char == " " for char in line) > 0.8 * len(line)
+
+
+def _gist(prompt: str) -> str:
+    if _is_within(prompt, 2 * GIST_TOKENS):
+        return prompt
+    prose = _FENCED.sub("\n", prompt).strip() or prompt
+    if _is_within(prose, 2 * GIST_TOKENS):
+        return prose
+    first, last = _head(prose, GIST_TOKENS).partition("\n")[0], _tail(prose, GIST_TOKENS).rpartition("\n")[2]
+    return "\n".join([line for line in (first, last) if _reads_as_prose(line)] or (first, last))
+
+
+@dataclass
+class Query:
+    gist: str
+    # Each term, and whether it belongs to the request itself rather than to something pasted.
+    terms: dict[str, bool]
+    period: tuple[float, float] | None = None
+    only_period: bool = False
+    is_small_talk: bool = False
+    prefix: str = ""
+    vector: Array | None = None
+
+    @classmethod
+    def of_text(cls, text: str) -> Self:
+        text = text.strip()
+        gist = _gist(text)
+        if not _is_within(text, 2 * TEXT_TOKENS):
+            text = f"{_head(text, TEXT_TOKENS)}\n{_tail(text, TEXT_TOKENS)}"
+        return cls(gist, dict.fromkeys(terms.terms(text), False) | dict.fromkeys(terms.terms(gist), True))
+
+    @classmethod
+    def of_prompt(cls, prompt: str, now: datetime, zone: tzinfo | None) -> Self:
+        query = cls.of_text(prompt)
+        query.is_small_talk = all(query.terms.values()) and cues.is_small_talk(query.gist)
+        query.period, rest = timewords.find(query.gist, now, zone)
+        if query.period:
+            query.only_period = cues.asks_what_happened(rest)
+            # What was said yesterday does not say "yesterday", so such words count as little as pasted ones.
+            query.terms |= dict.fromkeys({*terms.terms(query.gist)}.difference(terms.terms(rest)), False)
+        return query
+
+    @classmethod
+    def of_typing(cls, typed: str) -> Self:
+        query = cls.of_text(typed)
+        if unfinished := re.search(rf"[^\W_{terms.CJK}]{{2,}}\Z", typed[-100:]):
+            query.prefix = unfinished[0].casefold()
+        return query
