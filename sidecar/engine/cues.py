@@ -42,8 +42,8 @@ _QUESTION = _any_of(
 )
 _PAST_OR_OURS = _any_of(r"\b(?:did|was|were|has|had|our|we|again|earlier|previously)\b|以前|当时|后来|我们|咱们")
 _EARLIER_TALK = _any_of(
-    r"\b(?:(?:i|you|we) (?:say|said|tell|told|mention(?:ed)?|discuss(?:ed)?|decided?|agreed?)|as (?:noted|mentioned))\b",
-    r"\b(?:last time|remember|remind me|from memory)\b",
+    r"\b(?:i|you|we) (?:say|said|tell|told|mention(?:ed)?|discuss(?:ed)?|decided?|agreed?)\b",
+    r"\b(?:last time|remember|remind me|from memory|as noted|as mentioned)\b",
     r"上次|上回|之前|那次|来着|记得|说过|提到?过",
 )
 _HAPPENING = _any_of(
