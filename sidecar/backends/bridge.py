@@ -36,6 +36,8 @@ class Source(Protocol):
 
     async def bridge(self) -> Bridge: ...
 
+    async def probe(self, seconds: float) -> None: ...
+
     def doubt(self) -> None: ...
 
     def status(self) -> dict[str, Any]: ...
@@ -54,6 +56,9 @@ class External:
         if not self.current.verified:
             await self.current.verify(self._seconds)
         return self.current
+
+    async def probe(self, seconds: float) -> None:
+        await self.current.verify(seconds)
 
     def doubt(self) -> None:
         pass
@@ -82,6 +87,8 @@ class BridgeBackend:
 
     @property
     def stalled(self) -> str | None:
+        if self._source.status()["state"] == "failed":
+            return "the bridge does not start"
         bridge = self._source.current
         return _BLOCKED if self._overdue and bridge and bridge.silent_seconds > BLOCKED_SECONDS else None
 
@@ -92,9 +99,7 @@ class BridgeBackend:
         await self._source.bridge()
 
     async def probe(self) -> None:
-        bridge = await self._source.bridge()
-        self._source.doubt()
-        await bridge.verify(self._seconds)
+        await self._source.probe(self._seconds)
 
     async def store(self, scope: Scope, exchanges: Sequence[Exchange]) -> Receipt:
         bridge = await self._source.bridge()

@@ -1,6 +1,7 @@
 """GoodMemory's export as notes, and which of them come from one sentence."""
 
 import json
+import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ _TEXT_FIELDS = {
     "episodes": "summary",
     "evidence": "excerpt",
 }
+_PROFILE_FIELD = re.compile("(name|role|organization|location|timezone|languagepreference|currentproject): ")
 
 
 @dataclass(frozen=True)
@@ -78,10 +80,16 @@ def worth_listing(entries: Sequence[Entry]) -> list[Entry]:
     originals = [entry for entry in entries if entry.active and not entry.is_copy]
     listed = {(entry.scope if entry.id != PROFILE else None, phrase) for entry in originals for phrase in entry.phrases}
 
+    has_profile = any(entry.id == PROFILE for entry in entries)
+
+    def is_listed(part: str, scope: Scope) -> bool:
+        # A workspace's export lacks the profile that its episodes quote.
+        return (scope, part) in listed or ((None, part) in listed if has_profile else bool(_PROFILE_FIELD.match(part)))
+
     def repeats(episode: Entry) -> bool:
         # "Conversation covered: one / two / Assistant follow-through captured."
         parts = [_plain(part) for part in episode.text.partition(": ")[2].split(" / ")[:-1]]
-        return bool(parts) and all((episode.scope, part) in listed or (None, part) in listed for part in parts)
+        return bool(parts) and all(is_listed(part, episode.scope) for part in parts)
 
     return originals + [entry for entry in entries if entry.collection == "episodes" and not repeats(entry)]
 

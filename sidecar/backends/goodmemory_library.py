@@ -78,7 +78,10 @@ class GoodMemoryLibrary:
         return [memory for memory in gone if memory in counted]
 
     async def move(self, scope: Scope, workspace: str) -> int:
-        raise UnsupportedError(f"GoodMemory cannot move memories; set scope.workspaceId to {scope.workspace} instead")
+        raise UnsupportedError(
+            "GoodMemory cannot move memories; run `dsh-memory export > FILE` in the old folder (an empty one will do), "
+            "then `dsh-memory import FILE --here` in the new"
+        )
 
     async def known(self, scope: Scope, ids: Sequence[str]) -> set[str] | None:
         return None

@@ -26,6 +26,8 @@ from sidecar.log import log
 
 # After this many short lives in a row, turns no longer wait for the next.
 CRASHES = 3
+# How long after its connections break a bridge may still count as running.
+DYING_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Supervisor:
         self._bridge: Bridge | None = None
         self._failure: BackendError | None = None
         self._restarts = 0
+        # Starts that have ended in a bridge or a failure.
+        self._starts = 0
         self._settled = asyncio.Event()
         self._hurry = asyncio.Event()
         self._doubt = asyncio.Event()
@@ -80,6 +84,23 @@ class Supervisor:
             self._settled.clear()
             await self._settled.wait()
         return self._bridge
+
+    async def probe(self, seconds: float) -> None:
+        """A write may be what kills the bridge. To tell that from an outage, a dead one's successor is asked."""
+        self.doubt()
+        starts = self._starts
+        if (bridge := self._bridge) and (process := self._process):
+            try:
+                await bridge.verify(seconds)
+                return
+            except BackendError:
+                await asyncio.wait([process.ended], timeout=DYING_SECONDS)
+                if not process.ended.done():
+                    raise
+        while self._starts == starts and self._task and not self._task.done():
+            self._settled.clear()
+            await self._settled.wait()
+        await (await self.bridge()).verify(seconds)
 
     def doubt(self) -> None:
         """A request is overdue. Nothing is polled otherwise, so that idling costs no CPU."""
@@ -108,15 +129,12 @@ class Supervisor:
                 why, was_stable = await self._run_once()
                 failures = 0 if was_stable else failures + 1
                 if failures >= CRASHES:
-                    self._fail(
-                        failures,
-                        f"the bridge {why} soon after each start; run `dsh-memory doctor`, {self._alternative}",
-                    )
+                    remedy = f"run `dsh-memory doctor`, {self._alternative}"
+                    self._fail(failures, f"the bridge {why} soon after each start; {remedy}")
             except (SidecarError, OSError) as error:
                 failures += 1
-                self._fail(
-                    failures, str(error) if isinstance(error, SidecarError) else f"cannot start the bridge: {error}"
-                )
+                self._starts += 1
+                self._fail(failures, f"cannot start the bridge: {error}" if isinstance(error, OSError) else str(error))
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(back_off(failures, 0.05, self._patience.longest_restart)):
                     await self._hurry.wait()
@@ -150,6 +168,7 @@ class Supervisor:
                 self._bridge, self._failure = await self._verify(process), None
                 started = time.monotonic()
                 log.info("bridge ready", phase="bridge", engine=self._settings.engine, pid=process.pid)
+                self._starts += 1
                 self._settled.set()
                 self._on_change(None)
                 why = await self._watch(process, self._bridge)

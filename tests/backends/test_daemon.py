@@ -67,6 +67,23 @@ def test_a_backlog_is_delivered_after_a_restart_with_no_client(home, standin):
     assert standin.asked == []
 
 
+def test_turns_go_on_through_a_rebuild_and_status_says_why(home, standin):
+    home.write_row(**GOODMEMORY | {"recallTimeoutMs": None, "requestTimeoutMs": 3500})
+    host = Host(home).ready()
+    standin.script(rebuild=True)
+
+    first, second = host.turn("starts the rebuild"), host.turn("during the rebuild")
+    assert (first.recalled, second.recalled) == ("", "")
+    assert second.waited_ms < 3000 < first.waited_ms
+    status = home.run("status").stdout
+    assert "a request to the bridge has been open for" in status
+    assert f"{home.project} uses rules-only, since an auto recall there took over 2.5 s" in status
+
+    standin.script()
+    assert wait_for_status(home, lambda backend: backend["kept"] == 2, "both writes")["restarts"] == 0
+    assert "asked with rules-only" in host.turn("afterwards").recalled
+
+
 def test_a_managed_bridge_is_private_in_a_hostile_environment(home, standin):
     """Field case 15: no proxy sees loopback traffic. Field case 17: a bridge that prints GBK stops no logging."""
     standin.script(babble=True)

@@ -108,7 +108,11 @@ def test_the_commands_and_the_way_out_to_the_built_in_engine(home, tmp_path):
     refused = home.run("remember", "--global", "everywhere", check=False)
     assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
 
-    (file := tmp_path / "export.jsonl").write_text(home.run("export", "--all").stdout)
+    (file := tmp_path / "export.jsonl").write_text(home.run("export").stdout)
+    home.run("import", file, "--here", cwd=(renamed := home.folder("renamed")))
+    assert [record["user"] for record in home.export(cwd=renamed)] == ["the staging database runs on port 5544."]
+
+    file.write_text(home.run("export", "--all").stdout)
     home.write_row()
     home.run("import", file)
     texts = {record["user"] for record in home.export("--all")}

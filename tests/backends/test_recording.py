@@ -1,5 +1,6 @@
 """The client against requests and replies that were recorded from GoodMemory 0.6.0."""
 
+import hashlib
 from datetime import datetime
 
 import pytest
@@ -102,6 +103,23 @@ async def test_the_budget_and_the_strategy_are_the_users(attach, replay):
     await (await attach(maxRecallTokens=99, recallStrategy="rules-only")).recall(QUESTION)
 
     assert replay.requests[-1]["body"].items() >= {"maxTokens": 99, "strategy": "rules-only"}.items()
+
+
+async def test_the_built_in_engine_gets_a_larger_budget_by_default(rig, proxy):
+    await (await rig.attach({"mode": "external", "baseUrl": proxy.url})).recall(QUESTION)
+
+    assert proxy.calls[-1].body["maxTokens"] == 1024
+
+
+@pytest.mark.parametrize(("scope", "folder"), [({}, "project/src"), ({"workspace": "repository"}, "project")])
+async def test_the_scope_is_dsh_goodmemorys_unless_the_repository_is_asked_for(home, attach, replay, scope, folder):
+    (home.folder("project/.git") / "HEAD").touch()
+    (home.path / ".anonymous-user-id").write_text("anonymous-1\n")
+    await (await attach(scope=scope)).recall(QUESTION, folder="project/src", session="one")
+
+    workspace = f"dsh-workspace:{hashlib.sha256(str(home.root / folder).encode()).hexdigest()}"
+    expected = {"userId": "anonymous-1", "workspaceId": workspace, "agentId": "dsh", "sessionId": "one"}
+    assert replay.requests[-1]["body"]["scope"] == expected
 
 
 async def test_a_heading_alone_is_no_recall(client, replay):

@@ -10,7 +10,8 @@ import pytest
 from sidecar.backends import bridge, guard
 from sidecar.backends.protocol import BackendError, StartError
 from sidecar.backends.supervisor import Patience, Supervisor
-from sidecar.daemon import channels
+from sidecar.daemon import channel, channels
+from sidecar.delivery.courier import STRIKES, Courier, Pace
 from tests.backends.rig import until
 from tests.backends.standin import GOODMEMORY
 
@@ -80,6 +81,19 @@ async def test_a_bridge_that_crashes_soon_after_each_start_is_reported(rig, stan
 
     await until(lambda: "exited with code 3 soon after each start" in (client.channel.last_error or ""))
     assert len(standin.heard("start")) >= 3
+
+
+async def test_a_write_that_kills_the_bridge_is_parked_and_the_next_arrives(rig, standin, patience, monkeypatch):
+    patience(longest_restart=0.1)
+    monkeypatch.setattr(channel, "Courier", functools.partial(Courier, pace=Pace(longest_retry=0.1, patience=0)))
+    standin.script(dieOf="poison")
+    client = await rig.attach(GOODMEMORY)
+
+    poison = client.queue("poison")
+    await client.say("harmless")
+
+    assert [(item.id, item.parked) for item in client.backlog] == [(poison, "failing")]
+    assert standin.written == ["poison"] * STRIKES + ["harmless"]
 
 
 async def test_a_frozen_bridge_is_replaced_and_gets_its_write_again(rig, standin, patience):

@@ -23,6 +23,7 @@ async function answer(request) {
   appendFileSync(process.env.GOODMEMORY_STORAGE_URL, '')
   babble(JSON.stringify(body))
   if (operation === 'remember') {
+    if (body.messages[0].content === script().dieOf) process.exit(4)
     while (script().holdWrites) await Bun.sleep(20)
     return ok({ result: { accepted: 1, outcome: 'committed', events: [] } })
   }
