@@ -6,7 +6,7 @@ from pathlib import Path
 
 from scripts.benchmarks._measure import Figure, elapsed_ms, interleave, median_ratio, percentile
 from tests.support.dsh import Dsh
-from tests.support.home import ThrowawayHome
+from tests.support.home import PATIENT, ThrowawayHome
 from tests.support.model import ScriptedModel
 
 ROUNDS = 20
@@ -21,12 +21,14 @@ def run(folder: Path) -> Iterator[Figure]:
         bare, warm, cold = (Dsh(home, model) for home in homes)
         for dsh in (warm, cold):
             dsh.home.install_with_defaults()
+            # A recall that is cut off at its deadline would flatter the figure.
+            dsh.home.run("install", f"--set=recallTimeoutMs={PATIENT['recallTimeoutMs']}")
             dsh.headless(FACT)
         cold.home.run("stop")
 
         def ask(dsh: Dsh) -> float:
             took = elapsed_ms(lambda: dsh.headless(QUESTION))
-            assert (FACT in model.last.text) == (dsh is not bare)
+            assert (FACT in model.last.text) == (dsh is not bare), model.last.memories
             if dsh is cold:
                 dsh.home.run("stop")
             return took
