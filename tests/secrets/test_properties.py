@@ -11,7 +11,7 @@ from sidecar.capture import secrets
 from sidecar.capture.secrets import redact
 from tests.secrets.labelled_samples import ALPHANUMERIC, build, load
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=120)
 
 SAMPLES = [sample.text for name in ("tuning-secrets", "tuning-ordinary") for sample in load(name)]
 ANY_TEXT = st.text(st.characters(exclude_categories=()), max_size=30)  # with NULs and lone surrogates

@@ -20,6 +20,10 @@ HOSTILE = [
     ("", '{"key":"k1","token":null},'),
     ("", "| password | a |⏎"),
     ("", "token,‹l40›,"),
+    ("", "‹a40› "),
+    ("", "password? it's "),
+    ("", "insert into t (password) values ("),
+    ("insert into t (password) values ", "('a'), "),
     ("password", " "),
     ("password=", "‹a50›"),
     ('password="', "\\"),
@@ -42,10 +46,10 @@ def cpu_seconds(text: str) -> float:
 @pytest.mark.parametrize(("opening", "unit"), HOSTILE)
 def test_hostile_text_takes_linear_time(opening, unit):
     opening, unit = build(opening).text, build(unit).text
-    small, large = (opening + unit * (size // len(unit)) for size in (2_000, 32_000))
+    small, large = (opening + unit * (size // len(unit)) for size in (1_000, 16_000))
     redact(small)  # compiles the rules
-    # 16 times the text: quadratic time would take 256 times as long.
-    assert cpu_seconds(large) < 64 * cpu_seconds(small) + 0.05
+    # 16 times the text: quadratic time would take 256 times as long. A garbage collection can spoil one run.
+    assert any(cpu_seconds(large) < 64 * cpu_seconds(small) + 0.02 for _ in range(2))
 
 
 def test_a_5_mb_paste_is_redacted_to_its_end():

@@ -3,23 +3,25 @@
 import re
 from collections.abc import Iterable
 
-from sidecar.capture.secrets import commands, headers, keyblocks, labelled, phrases, private, tables, tokens, urls
+from sidecar.capture.secrets import (
+    commands,
+    headers,
+    keyblocks,
+    labelled,
+    phrases,
+    private,
+    tables,
+    tokens,
+    unnamed,
+    urls,
+)
 from sidecar.capture.secrets.scan import Span, Text
 
 __all__ = ["PRIVATE", "REDACTED", "redact", "telltales", "without_private"]
 
 REDACTED = "[redacted]"
 PRIVATE = "[private]"
-_FINDERS = (
-    tokens.find,
-    keyblocks.find,
-    urls.find,
-    headers.find,
-    commands.find,
-    labelled.find,
-    phrases.find,
-    tables.find,
-)
+_FINDERS = tuple(rule.find for rule in (tokens, keyblocks, urls, headers, commands, labelled, phrases, tables, unnamed))
 _MAX_PASSES = 12
 
 

@@ -28,14 +28,15 @@ _LINK = Pattern(
             # key = []byte("…"), find("#password").type("…")
             rf"(?P<wrapped>(?: ?:?= ?|: ){_WRAPPER}\({_STRING_FOLLOWS})",
             rf"(?P<typed_in>[\"'\]]{{1,3}}\)\.(?:type|fill|send_keys|sendKeys)\({_STRING_FOLLOWS})",
-            rf"(?P<call>\({_STRING_FOLLOWS})",
+            rf"(?P<call>\(\s{{0,40}}+{_STRING_FOLLOWS})",
             # define("DB_PASSWORD", "…"), getenv("PASSWORD", "…")
             rf"(?P<argument>{_QUOTE}, ?(?:default ?= ?)?{_STRING_FOLLOWS})",
             r"(?P<element>(?: [^<>\n]{1,80})?>\s{0,40}+(?:<!\[CDATA\[)?(?=[^<\n]{1,4096}+\s{0,40}+</))",
             rf"(?P<block>: ?[|>][+-]?{_SPACE}\r?\n{_SPACE})",
             r"(?P<tight>=(?![=>\s]))",
             rf"(?P<spaced>(?:{_QUOTE}|[`*]{{1,3}})?\]?(?: ?[(（][^()（）\n]{{1,30}}[)）]| \[\S{{1,30}}\]| \d(?=:))?"
-            rf"\*{{0,2}}{_SPACE}(?::=|=>|\?=|[:=](?![:=])|[：＝])(?:\*\*(?=\s)|(?<=：)\*\*)?{_SPACE}(?:[(\[](?=[\"']))?)",
+            rf"\*{{0,2}}{_SPACE}(?::=|=>|\?=|[:=](?![:=])|[：＝])(?:\*\*(?=\s)|(?<=：)\*\*)?{_SPACE}"
+            r"(?:[(\[]\s{0,40}+(?=[\"']))?)",
             r"(?P<argv>[ \t]{1,80}+(?!-))",
         )
     )
@@ -47,7 +48,7 @@ _SQL_OR_NETRC = Pattern(
 )
 _DIRECTIVES = ("requirepass", "masterauth", "rootpw", "bindpw", "auth_pass")
 _READS_OR_SETS = Pattern(
-    r"""(?i)(?:define|get_?env|env|environ\.get|set\w{0,12}|put|add\w{0,12}|header|config|fill|type)\(["'][#\w.-]*$"""
+    r"""(?i)(?:define|get_?env|env|environ\.get|set\w{0,12}|put|add\w{0,12}|header|config|fill|type)\( ?["'][#\w.-]*$"""
 )
 _SETTER = Pattern(r"(?i)(?:^|\.)(?:set|with)\w+$|\.(?:password|api_?key|(?:client_?)?secret|(?:access_?)?token)$")
 _CONNECTION_STRING = Pattern(r"\w=[^\s,()]+[; ] ?$|[?&]$")

@@ -40,7 +40,7 @@ _LOGIN_CALL = Pattern(
 )
 _CALL_ARGUMENT = r"""\s{0,40}+(?:"[^"\n]{0,300}+"|'[^'\n]{0,300}+'|\{[^{}]{0,300}+\}|[\w.$]{1,40}+),"""
 _CONNECT_CALL = Pattern(
-    rf"""(?:getConnection|mysqli?_connect|new (?:PDO|mysqli))\((?:{_CALL_ARGUMENT}){{2}} ?(?=["'])"""
+    rf"""(?:getConnection|mysqli?_connect|new (?:PDO|mysqli))\((?:{_CALL_ARGUMENT}){{2}}\s{{0,40}}+(?=["'])"""
 )
 _SIGN_CALL = Pattern(rf"""jwt\.(?:sign|verify|encode|decode)\({_CALL_ARGUMENT} ?(?=["'])""")
 _SECURE_STRING = Pattern(r"""(?i)-SecureString (?:-String )?(?=["'])""")
@@ -74,7 +74,7 @@ def find(text: Text) -> Iterator[Span]:
         for pattern, keywords, kind, setting in _LEADS:
             leads = (pattern.re.match(raw, at) for at in offsets if text.lower.startswith(keywords, at))
             yield from values.secrets_after(raw, filter(None, leads), kind, setting)
-    for echo in text.matches(_PIPED, "echo "):
+    for echo in _PIPED.re.finditer(raw):
         account = _ACCOUNT.re.match(raw, echo.end()) if echo[1] else None
         if span := values.secret_at(raw, (account or echo).end(), Kind.PASSWORD, Setting.LITERAL):
             yield span

@@ -25,8 +25,9 @@ def find(text: Text) -> Iterator[Span]:
         value = match[1].rstrip(".:")
         if _is_header_secret(value[: shapes.JUDGED_LENGTH], text.raw[match.end() : match.end() + 3]):
             yield match.start(1), match.start(1) + len(value)
-    for scheme, kind in (("bearer", Kind.TOKEN), ("basic", Kind.KEY)):
-        yield from values.secrets_after(text.raw, text.matches(_SCHEME, scheme), kind, Setting.NEARBY)
+    if "earer" in text.raw or "Basic" in text.raw:
+        for scheme, kind in (("bearer", Kind.TOKEN), ("basic", Kind.KEY)):
+            yield from values.secrets_after(text.raw, text.matches(_SCHEME, scheme), kind, Setting.NEARBY)
     done = 0
     for header in text.matches(_COOKIE_HEADER, "cookie"):
         if header.end() >= done:

@@ -25,8 +25,7 @@ _PUTTY = Pattern(r"Private-Lines: \d{1,3}\s{1,40}+([A-Za-z0-9+/=]{16,}+(?:\s{1,4
 def find(text: Text) -> Iterator[Span]:
     if "PRIVATE KEY" in text.raw or "Static key" in text.raw:
         yield from _armoured(text.raw)
-    for match in text.matches(_PUTTY, "private-lines: "):
-        yield match.span(1)
+    yield from (match.span(1) for match in _PUTTY.re.finditer(text.raw))
 
 
 def _armoured(text: str) -> Iterator[Span]:

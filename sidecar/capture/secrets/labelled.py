@@ -11,6 +11,7 @@ _WORD_CHARACTERS = string.ascii_letters + string.digits
 _NAME_CHARACTERS = _WORD_CHARACTERS + "_.-"
 _NAME_REACH = 64
 _REST_OF_NAME = Pattern(rf"[\w-]{{1,{_NAME_REACH}}}+(?![\w-])")
+_CHINESE = Pattern("|".join(names.CHINESE))
 # After these a name is part of code or data, so the sentence rules need not run.
 _CODE_GOES_ON = ('":', "':", '\\":', '",', "',", "=", "[", "/", '">')
 
@@ -32,8 +33,7 @@ def find(text: Text) -> Iterator[Span]:
 def _labels(text: Text) -> list[Label]:
     labels = list(_english_labels(text))
     if not text.raw.isascii():
-        for word, kind in names.CHINESE.items():
-            labels += (Label(word, at, at + len(word), kind) for at in text.offsets(word))
+        labels += (Label(word[0], *word.span(), names.CHINESE[word[0]]) for word in _CHINESE.re.finditer(text.raw))
         labels.sort(key=lambda label: label.end)
     return labels
 

@@ -4,7 +4,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from sidecar.capture.secrets import shapes
-from sidecar.capture.secrets.scan import word_set
+from sidecar.capture.secrets.scan import Pattern, word_set
 
 
 class Kind(IntEnum):
@@ -57,6 +57,19 @@ _NOT_SECRET = word_set("""
     page next prev continuation pagination sync cursor cancellation design eos bos pad unk mask cls sep stop existing
     dedup dedupe lock unique translation i18n
 """)
+_NOT_CREDENTIALS = _ABOUT_IT | word_set("""
+    uid uuid guid openid cid etag nonce cursor signature integrity commit revision trace request wallet transaction tx
+    ticket rsa ed ecdsa nistp cert certificate base decode encoded folder document video sheet bucket branch
+""")
+_NOT_CREDENTIALS_IN_CHINESE = Pattern(
+    r"(?:哈希|摘要|指纹|公钥|签名|地址|编号|单号|[误态]码|提交|文件|文档|解码|编码)[^，。]{0,8}$"
+)
+
+
+def names_something_else(before: str) -> bool:
+    """Whether the last words before a value call it an id, a hash or the like."""
+    is_named = not _NOT_CREDENTIALS.isdisjoint(shapes.words(before)[-4:])
+    return is_named or (not before.isascii() and bool(_NOT_CREDENTIALS_IN_CHINESE.re.search(before)))
 
 
 def kind_of(name: str) -> Kind:
@@ -81,16 +94,10 @@ def _pairs(words: list[str]) -> list[tuple[str, str]]:
 
 
 def _kind_of_last_word(word: str, qualifier: str) -> Kind:
-    if word.endswith(_PASSWORD_ENDINGS) or word in _PASSWORDS:
+    if word.endswith(_PASSWORD_ENDINGS) or word in _PASSWORDS or (word == "pass" and qualifier in _ACCOUNTS):
         return Kind.PASSWORD
     if word == "pass":
-        return (
-            Kind.PASSWORD
-            if qualifier in _ACCOUNTS
-            else Kind.SECRET
-            if qualifier in ("", "the", "my", "and")
-            else Kind.NONE
-        )
+        return Kind.SECRET if qualifier in ("", "the", "my", "and") else Kind.NONE
     if word.endswith("secret"):
         return Kind.SECRET
     if word.endswith("token"):

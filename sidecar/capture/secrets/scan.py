@@ -1,6 +1,7 @@
 """What every rule shares: a text that is quick to search for keywords, and patterns compiled on first use."""
 
 import re
+import string
 from collections.abc import Iterator
 from functools import cache, cached_property
 from itertools import groupby
@@ -9,6 +10,9 @@ Span = tuple[int, int]
 
 # Letters of European alphabets, for a character class. A range up to U+FFFF would take milliseconds to compile.
 ACCENTED = r"\xa1-\u04ff"
+
+_TOKEN_BYTES = (string.ascii_letters + string.digits + "_-.:/+=~").encode()
+_MASK = bytes(byte in _TOKEN_BYTES for byte in range(256))
 
 
 class Pattern:
@@ -26,13 +30,14 @@ class Text:
     def __init__(self, raw: str) -> None:
         self.raw = raw
         # One byte per character, so offsets carry over; str.lower() can change the length.
-        self.ascii = raw.encode("ascii", "replace")
-        self.lower = self.ascii.lower().decode()
+        narrow = raw.encode("ascii", "replace")
+        self.lower = narrow.lower().decode()
+        self.long_runs = list(_long_runs(narrow))
 
     def offsets(self, *keywords: str) -> list[int]:
         """Where the lower-case keywords start, in any case, in ascending order."""
         found = []
-        for is_ascii, pattern in _searches(keywords):
+        for is_ascii, pattern in _searches(keywords, self.raw.isascii()):
             haystack = self.lower if is_ascii else self.raw
             match = pattern.search(haystack)
             while match:
@@ -49,10 +54,19 @@ class Text:
                 yield match
 
 
+def _long_runs(text: bytes) -> Iterator[Span]:
+    """The only stretches that can hold a token; finding them by bytes is far quicker than by pattern."""
+    mask = text.translate(_MASK) + b"\0"
+    end = 0
+    while (start := mask.find(b"\1" * 16, end)) >= 0:
+        end = mask.find(0, start)
+        yield start, end
+
+
 @cache
-def _searches(keywords: tuple[str, ...]) -> list[tuple[bool, re.Pattern[str]]]:
+def _searches(keywords: tuple[str, ...], only_ascii: bool) -> list[tuple[bool, re.Pattern[str]]]:
     """One pattern for each first letter: `re` scans fast only for a pattern that opens with a literal."""
-    groups = groupby(sorted(keywords), key=lambda keyword: keyword[0])
+    groups = groupby(sorted(word for word in keywords if word.isascii() or not only_ascii), key=lambda word: word[0])
     return [(first.isascii(), re.compile("|".join(map(re.escape, group)))) for first, group in groups]
 
 

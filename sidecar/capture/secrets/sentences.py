@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sidecar.capture.secrets import shapes, values
+from sidecar.capture.secrets import names, shapes, values
 from sidecar.capture.secrets.names import Kind, Label
 from sidecar.capture.secrets.scan import Pattern, Span, line_before
 from sidecar.capture.secrets.values import Setting
@@ -32,7 +32,7 @@ _ON_NEXT_LINE = Pattern(
     rf"(?i){_CLOSE}(?:{_WHOSE}(?: is)?:|{_CHINESE_IS}[:：]?| is)\*{{0,2}}\s{{1,40}}+(?:```\w{{0,10}}\s{{1,40}}+)?"
     r"(?=(?:[^\s=:]{1,4096}+=?=?)[ \t]*+(?:[\r\n]|\Z))"
 )
-_WITHIN_REACH = Pattern(r"(?:[^\n.。!！?？;；=/]){0,48}?(?<![\w+/.:@#-])(?=([\w+/-]{24,64}))")
+_WITHIN_REACH = Pattern(r"(?:[^\n.。!！?？;；=/]){0,48}?(?<![\w+/.:@#-])(?=([\w+/-]{20,64}))")
 _LONG_RUN = Pattern(r"[\w+/=-]{16}")
 _ACCOUNT_FIRST = Pattern(r"[`\"']?[A-Za-z][\w.@-]{1,40}+[`\"']?(?: ?/ ?|:| 和 ?)")
 _ACCOUNT_NAMED = Pattern(r"(?i)(?:user(?:name)?|login|账号|帐号|账户|用户名?) ?(?:/|and|&|和|、|及)? ?$")
@@ -45,17 +45,25 @@ _STRONG_WITHIN_REACH = Pattern(
     r"""[^\n.。]{0,48}?(?<![!#-&(-9;-_a-~])(?=[!-~]{0,40}\d)(?=[!-~]{0,40}[A-Za-z])"""
     r"""(?=\w[\w.;+-]{0,30}+[!@#$%^&*][\w!@#$%^&*+-]{0,30}+(?![.(=/:\[{]\S))"""
 )
+# Whatever is said in between, a linking word comes last: "the password, I think, is …", "密码我记得是…".
+_LINKED_WITHIN_REACH = Pattern(
+    r"(?i)([^\n=]{0,48}?)(?:(?:\b(?:is|was|it's|try|use|typed)|:) |[是为成用试你：] ?|\?\s{1,2})[`\"'“]?"
+    r"(?=([!#-&*-_a-~]{6,40}+)(?![(\w]))"
+)
+_ANOTHER_SUBJECT = Pattern(r"(?i)\b(?:user|account|host|server|database|table|error|code)|用户|账号|主机|库|表|错误")
 
 _VALUE_FIRST = Pattern(
-    r"(?<![!-~])([!-~]{4,80}+)(?: (?:as|is) (?:the|my|our|your|its) (?:[\w-]{1,20} ){0,2}"
-    r"| a (?:good|strong|safe|secure|weak|bad) | ?(?:作为|当作|就是|是)[\u4e00-\u9fff]{0,6})$"
+    r"(?<![!-~])([!-~]{4,80}+)(?: (?:as|is|for) (?:the|my|our|your|its) (?:[\w-]{1,20} ){0,2}"
+    r"| a (?:good|strong|safe|secure|weak|bad) | ?(?:作为|当作|就是|是|这个)[\u4e00-\u9fff]{0,6})$"
 )
-_NAMES_IT = Pattern(r" [ai]s (?:the|my|our|your|its) | a (?:good|strong|safe|secure|weak|bad) |作为|当作|是")
+_NAMES_IT = Pattern(
+    r" (?:[ai]s|for) (?:the|my|our|your|its) | a (?:good|strong|safe|secure|weak|bad) |作为|当作|是|这个"
+)
 _ENDS_THE_PHRASE = Pattern(r" *(?:\Z|[^\w \u4e00-\u9fff]|(?:for|and|to|on|in|when|if|of)\b|登录|即可|就)")
 
 
 def value_of(text: str, label: Label) -> Span | None:
-    may_be_verb = label.name.lower() == "pass" and label.kind < Kind.PASSWORD
+    may_be_verb = label.name.lower() == "pass" and label.kind < Kind.PASSWORD and not text.startswith(" is ", label.end)
     if may_be_verb and not _BEFORE_THE_NOUN.re.search(line_before(text, label.start, 40)):
         return None
     if label.kind == Kind.KEY and not _LONG_RUN.re.search(text, label.end, label.end + 120):
@@ -63,7 +71,7 @@ def value_of(text: str, label: Label) -> Span | None:
     for at, setting in _positions(text, label):
         if span := _value_at(text, at, label, setting):
             return span
-    return _random_value_nearby(text, label)
+    return _random_value_nearby(text, label) or _password_nearby(text, label)
 
 
 def _positions(text: str, label: Label) -> Iterator[tuple[int, Setting]]:
@@ -104,6 +112,9 @@ def value_before(text: str, label: Label) -> Span | None:
     if not value:
         return None
     kind = Kind.PASSWORD if label.kind == Kind.PASSWORD else Kind.KEY
+    is_loosely_linked = " for " in value[0] or "这个" in value[0]
+    if is_loosely_linked and not shapes.is_usual_password(value[1].strip("`\"'")):
+        return None
     return values.secret_at(text, label.start - len(before) + value.start(), kind, Setting.NEARBY)
 
 
@@ -114,10 +125,20 @@ def _value_at(text: str, at: int, label: Label, setting: Setting) -> Span | None
 
 
 def _random_value_nearby(text: str, label: Label) -> Span | None:
-    """As in "this API key stopped working: …". Hexadecimal does not count here, as it may be a commit or an id."""
-    if label.kind < Kind.TOKEN or not (gap := _WITHIN_REACH.re.match(text, label.end)):
+    """As in "this API key stopped working: …"."""
+    gap = _WITHIN_REACH.re.match(text, label.end)
+    if not gap or names.names_something_else(gap[0]):
         return None
-    value = gap[1]
-    if value.islower() or value.isupper() or shapes.is_hexadecimal(value):
+    # In one case it may be a commit or an id, so it must be presented, by a name that is sure.
+    is_presented = label.kind >= Kind.TOKEN and gap[0].rstrip(" `").endswith((":", "：")) and gap[1].isalnum()
+    if not is_presented and not shapes.is_scrambled(gap[1]):
         return None
     return values.secret_at(text, gap.end(), Kind.KEY, Setting.NEARBY)
+
+
+def _password_nearby(text: str, label: Label) -> Span | None:
+    gap = _LINKED_WITHIN_REACH.re.match(text, label.end) if label.kind == Kind.PASSWORD else None
+    if not gap or _ANOTHER_SUBJECT.re.search(gap[1]) or names.names_something_else(gap[0]):
+        return None
+    value = gap[2].rstrip(".,;?")
+    return (gap.end(), gap.end() + len(value)) if shapes.is_usual_password(value) else None

@@ -66,6 +66,12 @@ _TECHNICAL = Pattern(
     r"|[\w.+-]+@[a-z0-9-]+(?:\.[a-z]{2,})+)(?:-[a-z]+)?"
 )
 _PASSWORD_LIKE = Pattern(r"(?=.*[^\W_])(?:.*\d|.*[@#$%^&*+~=!?].*\w|.*[@#$%^&+~!]$)")
+_STRONG = Pattern(
+    r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)(?=.*[!@#$%^&])(?!.*(?:%[0-9A-F]{2}|[a-z]\$[A-Z][a-z]{2}|@v?\d{1,2}$|@[0-9a-f]{7}))"
+    r"[A-Za-z0-9][\w!@#$%^&*+-]{7,31}"
+)
+_WORD_AND_NUMBER = Pattern(r"[A-Za-z][a-z]{1,15}[_.]?\d{3,10}[a-z]{0,3}")
+_SHORT_COMMIT = Pattern(r"[0-9a-f]{7}")
 _CHINESE = Pattern(r"[\u3040-\u9fff\uac00-\ud7af]")
 
 
@@ -99,6 +105,31 @@ def is_generated_password(value: str) -> bool:
         return False
     letters = sum(map(len, parts))
     return letters < 2.7 * len(parts) and _spoken_letters(parts) < 0.45 * letters
+
+
+def is_scrambled(value: str) -> bool:
+    """Both cases, in scraps too short to be the words of a name."""
+    value = value[:_ENOUGH_TO_TELL]
+    parts = words(value)
+    letters = sum(map(len, parts))
+    is_mixed = len(parts) >= 3 and 0.15 * letters < sum(map(str.isupper, value)) < 0.85 * letters
+    return is_mixed and letters < 3.8 * len(parts) and _spoken_letters(parts) < 0.55 * letters
+
+
+def is_strong_password(value: str) -> bool:
+    """Both cases, a digit and a symbol, and not an escape, an inner class, a version or a Java object's address."""
+    return bool(_STRONG.re.fullmatch(value)) and _is_chosen(value.rstrip("!")) and not is_placeholder(value)
+
+
+def is_usual_password(value: str) -> bool:
+    """What people choose (a word, then a number) or generate (scrambled letters and digits)."""
+    if _WORD_AND_NUMBER.re.fullmatch(value):
+        return _is_chosen(value) and not _SHORT_COMMIT.re.fullmatch(value)
+    return is_strong_password(value) or (value.isalnum() and len(value) >= 10 and is_scrambled(value))
+
+
+def _is_chosen(value: str) -> bool:
+    return is_password_like(value) and words(value)[0] not in vocabulary.NUMBERED_WORDS
 
 
 def _spoken_letters(parts: list[str]) -> int:

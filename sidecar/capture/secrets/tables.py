@@ -1,6 +1,7 @@
-"""Credentials in the cells of a Markdown or database table, named by their column or by the cell to their left."""
+"""Credentials in the cells of a Markdown table, a query result or an INSERT, named by their column or their row."""
 
 from collections.abc import Iterator
+from itertools import cycle
 
 from sidecar.capture.secrets import names, shapes, values
 from sidecar.capture.secrets.names import Kind
@@ -10,9 +11,33 @@ from sidecar.capture.secrets.values import Setting
 _RULE_ROW = Pattern(r"[\s|:+]*+--[\s|:+-]*+")
 _HEADING = Pattern(r"[\w .\u4e00-\u9fff-]{2,40}")
 _MARKUP = " \t\r`*"
+_INSERT = Pattern(r"(?i)insert into [^\s(]{1,80}+ ?\(([^()]{1,600}+)\)\s{0,40}+values\s{0,40}+\(")
+_SQL_CELL = Pattern(
+    r"\s{0,40}+('(?:[^'\n]|''){0,400}+'|[^,'()]{1,80}+(?:\([^()]{0,200}+\))?)\s{0,40}+(,|\)(?:,\s{0,40}+\()?)"
+)
 
 
 def find(text: Text) -> Iterator[Span]:
+    if "|" in text.raw:
+        yield from _drawn(text)
+    for insert in text.matches(_INSERT, "insert into "):
+        yield from _inserted(
+            text.raw, insert.end(), [_kind_of_heading(name.strip('\n "')) for name in insert[1].split(",")]
+        )
+
+
+def _inserted(text: str, at: int, columns: list[Kind]) -> Iterator[Span]:
+    for kind in cycle(columns):
+        if not (cell := _SQL_CELL.re.match(text, at)):
+            return
+        if kind and cell[1].startswith("'") and (span := values.secret_at(text, cell.start(1), kind, Setting.CONFIG)):
+            yield span
+        if cell[2] == ")":
+            return
+        at = cell.end()
+
+
+def _drawn(text: Text) -> Iterator[Span]:
     columns: list[Kind] = []
     previous: list[Kind] = []
     previous_end = 0

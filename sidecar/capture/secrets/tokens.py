@@ -1,6 +1,5 @@
 """Keys and tokens that their own shape gives away, wherever they stand."""
 
-import string
 from collections.abc import Iterator
 
 from sidecar.capture.secrets import shapes
@@ -53,13 +52,9 @@ _SECRET_AFTER_ID = Pattern(r"(?:[^\w+]|and){1,8}?([A-Za-z0-9+/=]{30,64})(?![\w+/
 _LONG_CHUNK = Pattern(r"[A-Za-z0-9]{16,}")
 _CAMEL_CASE = Pattern(r"[a-z]*+(?:[A-Z][a-z]{2,}+)++\d{0,2}")
 
-_TOKEN_BYTES = (string.ascii_letters + string.digits + "_-.:/+=~").encode()
-_MASK = bytes(byte in _TOKEN_BYTES for byte in range(256))
-_SHORTEST = b"\1" * 16
-
 
 def find(text: Text) -> Iterator[Span]:
-    for start, end in _long_runs(text):
+    for start, end in text.long_runs:
         yield from _tokens_in_run(text.raw, start, end)
         if start and (escape := _ESCAPE.re.match(text.raw, start - 1)):
             yield from _tokens_in_run(text.raw, escape.end(), end)
@@ -77,15 +72,6 @@ def _tokens_in_run(text: str, start: int, end: int) -> Iterator[Span]:
                 yield secret.span(1)
 
 
-def _long_runs(text: Text) -> Iterator[Span]:
-    """The only stretches that can hold a token; finding them by bytes is far quicker than by pattern."""
-    mask = text.ascii.translate(_MASK) + b"\0"
-    end = 0
-    while (start := mask.find(_SHORTEST, end)) >= 0:
-        end = mask.find(0, start)
-        yield start, end
-
-
 def _is_token(rule: str | None, found: str) -> bool:
     if rule == "jwt":
         # Any JSON in base64 starts with "eyJ"; a lone segment counts only if it opens with "alg" or "typ".
@@ -95,14 +81,9 @@ def _is_token(rule: str | None, found: str) -> bool:
     found = found[: shapes.JUDGED_LENGTH]
     if shapes.is_masked(found):
         return False
-    if rule == "key_id" or shapes.is_random(found) or _is_jumbled(found):
+    if rule == "key_id" or shapes.is_random(found) or shapes.is_scrambled(found):
         return True
     # Names share these prefixes: sk-learn-pipeline-example, npm_config_registry, mk_temporaryDirectory.
     if rule == "shape":
         return sum(map(str.isdigit, found)) > 2
     return any(not _CAMEL_CASE.re.fullmatch(chunk) for chunk in _LONG_CHUNK.re.findall(found))
-
-
-def _is_jumbled(found: str) -> bool:
-    """Mixed case in fragments too short to be words. With a known prefix, that is evidence enough."""
-    return not found.islower() and not found.isupper() and len(shapes.words(found)) * 3.2 > len(found)

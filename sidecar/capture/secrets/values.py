@@ -89,10 +89,11 @@ def is_literal_secret(value: str, kind: Kind, name: str = "") -> bool:
         or shapes.is_location(value)
     ):
         return False
+    first = value.partition(",")[0]  # of a list
+    if shapes.is_random(first):
+        return kind > Kind.KEY or not shapes.is_hash_or_uuid(first)
     if kind == Kind.KEY:
-        return shapes.is_random(value) and not shapes.is_hash_or_uuid(value)
-    if shapes.is_random(value):
-        return True
+        return False
     if kind == Kind.TOKEN:
         is_name = _is_numbered_name(value) or shapes.is_constant(value)
         return bool(_TOKEN_CHARACTERS.re.fullmatch(value)) and shapes.is_password_like(value) and not is_name
@@ -136,7 +137,7 @@ def _is_bare_secret(value: str, kind: Kind, setting: Setting, name: str, after: 
         return False
     if setting != Setting.LITERAL and shapes.is_minified_code(value):
         return False
-    is_random = shapes.is_random(value)
+    is_random = shapes.is_random(value.partition(",")[0])
     if shapes.is_code(value, among_code=setting != Setting.LITERAL):
         return is_random and len(value) >= 32
     if setting == Setting.LITERAL or is_random:
@@ -147,6 +148,8 @@ def _is_bare_secret(value: str, kind: Kind, setting: Setting, name: str, after: 
         return False
     if shapes.is_ordinary_word(value) or _is_name(value):
         return False
+    if is_spoken and shapes.is_usual_password(value):
+        return True
     if shapes.is_password_like(value):
         return not is_spoken or not value.isdigit() or len(value) >= 6 or bool(_END_OF_CLAUSE.re.match(after))
     return _is_lone_word(value, setting, name, after)

@@ -55,6 +55,11 @@ PREDICATE_WORDS = word_set("""
     kerberos digest bearer required okay ask skip test-only tricky fake bogus useless unusual strange weird odd
 """)
 
+# A number after one of these counts things: issue1234, line200.
+NUMBERED_WORDS = word_set(
+    "issue bug pr ticket task line port error code http build node server host ubuntu windows win"
+)
+
 # What follows a flag in a sentence about it.
 FLAG_TALK = word_set("""
     flag flags argument arguments switch parameter instead takes works requires accepts expects needs sets overrides
