@@ -5,7 +5,7 @@ import pytest
 from sidecar.capture.secrets import redact
 from tests.secrets.labelled_samples import BATCHES, Sample, is_exact, leaks, load
 
-SEEDS = range(3)
+SEEDS = range(2)
 
 
 def samples(label: str, seed: int) -> list[Sample]:

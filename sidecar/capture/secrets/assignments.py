@@ -19,6 +19,7 @@ _LINK = Pattern(
             rf"(?P<typed>(?:: ?{_TYPE}| string|\[\d{{0,4}}\]) ?= ?{_STRING_FOLLOWS})",
             # name: DB_PASSWORD / value: …, key="Password" value="…", variable "password" { default = "…" }
             rf"(?P<paired>{_QUOTE}?(?:[\s,{{]|\\n){{1,80}}+"
+            r"(?:(?:type|description|sensitive) {1,20}= [^\n]{1,120}+\s{1,40}+){0,3}"
             rf"{_QUOTE}?(?:android:)?(?i:value|default){_QUOTE}? ?[:=] ?{_SPACE})",
             r"(?P<paired_element></(?:key|name)>\s{0,80}+<(?:string|value)>)",
             # ${PASSWORD:-…}

@@ -50,7 +50,10 @@ _PGPASS = Pattern(r":[56]432:[\w*-]{1,64}:[\w*.-]{1,64}:")
 _PIPED = Pattern(
     r"""echo (?:-n )?(?=\S{1,200}+ ?\| ?(?:sudo -S|(?:sudo )?(?:(chpasswd)|passwd)|[^\n|]{0,120}--password-stdin))"""
 )
-_HTPASSWD = Pattern(r"(?:htpasswd -[a-zA-Z]{0,4}b[a-zA-Z]{0,4}(?: [^\s|>]++(?= [^\s|>])){1,2}|add_user \S{1,80}+) ")
+_AFTER_ACCOUNT = Pattern(
+    r"(?:htpasswd -[a-zA-Z]{0,4}b[a-zA-Z]{0,4}(?: [^\s|>]++(?= [^\s|>])){1,2}"
+    r"|(?:add_user|alias set \S{1,80}+ http\S{1,200}+) \S{1,80}+) "
+)
 
 # Each pattern starts at one of its keywords and ends where the credential starts.
 _LEADS = (
@@ -59,7 +62,7 @@ _LEADS = (
     (_CONNECT_CALL, ("getconnection(", "mysql", "new pdo(", "new mysqli("), Kind.PASSWORD, Setting.LITERAL),
     (_SIGN_CALL, ("jwt.",), Kind.SECRET, Setting.LITERAL),
     (_SECURE_STRING, ("-securestring ",), Kind.PASSWORD, Setting.LITERAL),
-    (_HTPASSWD, ("htpasswd", "add_user "), Kind.PASSWORD, Setting.ARGUMENT),
+    (_AFTER_ACCOUNT, ("htpasswd", "add_user ", "alias set "), Kind.PASSWORD, Setting.ARGUMENT),
     (_NET_USER, ("net user ",), Kind.PASSWORD, Setting.NEARBY),
     (_CLI_LOGIN, ("login ",), Kind.TOKEN, Setting.NEARBY),
     (_PGPASS, (":5432:", ":6432:"), Kind.PASSWORD, Setting.LITERAL),

@@ -36,7 +36,8 @@ _CONCATENATION = Pattern(r"[\s),;\]}]|[+.%]\s|[+.].*[+.]$")
 _VALIDATION_RULES = Pattern(r"(?:required|nullable|sometimes|string)(?:\|[a-z_]+(?::[\w,]+)?)+")
 _END_OF_ENTRY = Pattern(r"""[ \t]*+(?:\Z|[\r\n#|，。；、）"'`]|\\[rn]|//|</)""")
 _END_OF_CLAUSE = Pattern(
-    r"""[ \t]*+(?:\Z|[\r\n，。；！、）,;!(—]|[.)"'](?!\w))| (?:and|but|for|on|if|so|now|btw|by the way|-)\s"""
+    r"""[ \t]*+(?:\Z|[\r\n，。；！、）,;!(—]|[.)"'](?!\w))"""
+    r"| (?:and|but|for|on|if|so|now|when|because|yesterday|btw|by the way|-)\s"
 )
 _PASSPHRASE = Pattern(r"[a-z]{2,12}(?: [a-z]{2,12}){3,23}+(?=[ \t]*+(?:\Z|[\r\n.,;，。]))")
 _UNMISTAKABLE = Pattern(r"(?=[\w@$!+/*%^&~])(?![\w-]+(?:=[^=]|:`))(?:.*\d|.*[@#$%^&!].*\w)")
