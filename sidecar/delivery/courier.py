@@ -218,7 +218,9 @@ class Courier:
         lane.nudged.clear()
         self._announce()
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(lane.nudged.wait(), wait)
+            # Python 3.11's `wait_for` would swallow a cancellation that comes with the nudge.
+            async with asyncio.timeout(wait):
+                await lane.nudged.wait()
 
 
 def _named(item: Item) -> dict[str, object]:
