@@ -21,8 +21,6 @@ from sidecar.scope import Scope, resolve_scope
 from tests.support.home import Json, ThrowawayHome
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
 
-DRAIN_SECONDS = 0.1
-
 T = TypeVar("T")
 
 
@@ -53,11 +51,11 @@ class Rig:
         return Client(self, Attachment(settings, *await self.channels.open(settings, needed, check=check)))
 
     async def restart(self) -> None:
-        await self.channels.close(DRAIN_SECONDS)
+        await self.channels.close(0)
         self.channels = Channels(self.home.files, self.store)
 
     async def close(self) -> None:
-        await self.channels.close(DRAIN_SECONDS)
+        await self.channels.close(0)
         self.store.close()
 
 
