@@ -58,7 +58,7 @@ def test_stop_finds_a_daemon_that_is_still_starting(home: ThrowawayHome) -> None
     starting.wait_for(home.files.state_file.exists, "the state file")
 
     assert home.run("stop").stdout == "Stopped.\n"
-    assert not starting.running
+    assert home.processes() == []
 
 
 @pytest.mark.parametrize(("idle_ms", "how"), [(0, signal.SIGKILL), (1500, signal.SIGTERM)])
