@@ -247,3 +247,16 @@ async def test_what_keeps_the_bridge_from_starting_is_said_in_one_line(rig, home
     for settings, variables, cause in cases:
         with pytest.raises(StartError, match=f"{cause}[^\n]*--engine builtin$"):
             await rig.attach(GOODMEMORY | settings, **variables)
+
+
+async def test_chinese_is_kept_recalled_found_and_forgotten(rig):
+    client = await rig.attach(GOODMEMORY)
+    await client.say("请记住：测试环境的数据库端口是 15432。", "已记住。")
+    await client.memories().remember("打印机在四楼，我喜欢双面打印。", everywhere=False)
+
+    assert "15432" in (await client.recall("测试环境的数据库端口是多少？")).text
+    [hit] = await client.memories().search("打印机在哪里", 5, everywhere=False)
+    assert hit["record"]["user"] == "打印机在四楼，我喜欢双面打印。"
+    [hit] = await client.memories().search("端口", 5, everywhere=False)
+    await client.memories().forget({"ids": [hit["record"]["id"]]})
+    assert "15432" not in (await client.recall("测试环境的数据库端口是多少？")).text
