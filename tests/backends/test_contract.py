@@ -49,11 +49,11 @@ async def test_a_turn_is_recalled_once_in_its_workspace_and_after_a_restart(rig,
 async def test_any_text_is_taken_and_comes_back(client):
     client.queue("", "The subagent found nothing.")
     client.queue('An empty reply, a quote " and a {{brace}} 🙂\r\n\t\\', "")
-    await client.say("Remember that the 测试环境 🙂 database is on port 15432.", "已记住。", session="会话 1")
+    await client.say("请记住：测试环境🙂的数据库端口是 15432。", "已记住。", session="会话 1")
 
     assert client.backlog == []
-    recalled = await client.recall("Which port is the 测试环境 database on?", session="会话 2")
-    assert "the 测试环境 🙂 database is on port 15432" in recalled.text
+    recalled = await client.recall("测试环境的数据库端口是多少？", session="会话 2")
+    assert "测试环境🙂的数据库端口是 15432" in recalled.text
     assert "15432" not in (await client.recall('"unbalanced AND (query* 🙂')).text
 
 
