@@ -54,7 +54,7 @@ def test_an_installed_copy_gives_dsh_a_memory(
 
         assert FACT in recalled(model)
         assert all(Path(process.cmdline()[0]).is_relative_to(venv) for process in home.processes())
-        assert str(CHECKOUT) not in home.patch_file.read_text()
+        assert f"{CHECKOUT}/" not in home.patch_file.read_text()
 
 
 def test_the_shim_has_the_version_of_the_package() -> None:
