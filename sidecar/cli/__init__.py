@@ -1,12 +1,16 @@
 """The `dsh-memory` command."""
 
+import io
 import sys
+from typing import cast
 
 from sidecar.errors import SidecarError
 from sidecar.text import printable
 
 
 def main() -> None:
+    # Memories are in any language, whatever the locale of a pipe says.
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
     try:
         # The parser would double the time of these two: dsh waits for the first, and prompts poll the second.
         if sys.argv[1:] == ["daemon"]:
