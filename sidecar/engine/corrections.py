@@ -1,22 +1,22 @@
 """Finding the later exchange that changes what an earlier one said. It may share no word with the prompt."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from sidecar.engine import cues, terms
-from sidecar.engine.cues import CHANGE, VALUE
+from sidecar.engine.cues import CHANGE, RULE, VALUE
 from sidecar.engine.exchange import Exchange, Place, Shelf
 from sidecar.engine.segment import Array
 from sidecar.engine.words import Corpus
 
-MAX_POSTINGS = 50_000
+BATCH, MAX_POSTINGS = 20, 30_000
 # The strength from which a later exchange counts as a correction, and the factors that it is made of.
-LINK = 0.12
+LINK, STRONG_LINK = 0.12, 0.2
 UNASKED, WITHOUT_VALUE, UNANNOUNCED = 0.6, 0.5, 0.45
 BY_USER, QUANTITY = 2, 3
-BRIEF = 2
+BRIEF_REQUEST, SHORT_EXCHANGE, SHARED_TERMS = 2, 6, 5
 RIVAL = 0.75
 
 
@@ -25,30 +25,59 @@ class Correction(NamedTuple):
     certain: bool  # Otherwise it may be about something else of the same kind.
 
 
-def find(shelf: Shelf, matches: Mapping[int, int], relevance: Array) -> dict[int, list[Correction]]:
-    """The corrections of these entries, each of which is given with its best passage.
+class _Alike(NamedTuple):
+    profile: dict[str, int]
+    entries: Array
+    likeness: Array
 
-    `relevance` is every entry's score for the prompt, as a share of the best.
-    """
-    corpus = shelf.corpus
-    profiles = {entry: _profile(shelf[entry], number) for entry, number in matches.items()}
-    others, likeness = _likeness(corpus, profiles)
-    marks, micros, bodies = corpus.cues[others], corpus.micros[others], corpus.bodies[others]
-    prior = np.where(marks & CHANGE, np.where(marks & VALUE, 1, WITHOUT_VALUE), UNANNOUNCED)
-    # A long message has some word of change in it whatever it is about.
-    prior *= (UNASKED + relevance[others]) / np.maximum(1, corpus.user_sizes[others] / BRIEF)
-    found = {}
-    for (old, profile), like in zip(profiles.items(), likeness, strict=True):
-        later = (micros > corpus.micros[old]) | (micros == corpus.micros[old]) & (bodies > corpus.bodies[old])
-        strength = like * prior * later * (1 if corpus.cues[old] & VALUE else WITHOUT_VALUE)
+
+class Corrections:
+    """The corrections of the entries that may be shown. Most never are, so they are looked up as they are needed."""
+
+    def __init__(self, shelf: Shelf, offered: Sequence[Place], relevance: Array) -> None:
+        """`offered` is best first. `relevance` is every entry's score for the prompt, as a share of the best."""
+        self._shelf, self._relevance = shelf, relevance
+        self._best: dict[int, int] = {}
+        for entry, number in offered:
+            self._best.setdefault(entry, number)
+        self._alike: dict[int, _Alike] = {}
+        self._found: dict[int, list[Correction]] = {}
+
+    def of(self, entry: int) -> list[Correction]:
+        if entry in self._best and entry not in self._found:
+            self._found[entry] = self._find(entry)
+        return self._found.get(entry, [])
+
+    def _look_up_from(self, entry: int) -> None:
+        """One pass over the index serves several entries for the price of one."""
+        batch = [each for each in dict.fromkeys([entry, *self._best]) if each not in self._alike][:BATCH]
+        profiles = {each: _profile(self._shelf[each], self._best[each]) for each in batch}
+        others, likeness = _likeness(self._shelf.corpus, profiles)
+        self._alike |= {each: _Alike(profiles[each], others, row) for each, row in zip(batch, likeness, strict=True)}
+
+    def _find(self, old: int) -> list[Correction]:
+        if old not in self._alike:
+            self._look_up_from(old)
+        corpus, (profile, others, likeness) = self._shelf.corpus, self._alike[old]
+        possible = likeness * (UNASKED + 1) >= LINK
+        others, likeness = others[possible], likeness[possible]
+        marks, micros, bodies = corpus.cues[others], corpus.micros[others], corpus.bodies[others]
+        relevance = self._relevance[others]
+        strength = likeness * (UNASKED + relevance) * (1 if corpus.cues[old] & VALUE else WITHOUT_VALUE)
+        strength *= np.where(marks & CHANGE, np.where(marks & VALUE, 1, WITHOUT_VALUE), UNANNOUNCED)
+        # A long message has some word of change in it whatever it is about.
+        strength /= np.maximum(1, corpus.user_sizes[others] / BRIEF_REQUEST)
+        strength *= (micros > corpus.micros[old]) | (micros == corpus.micros[old]) & (bodies > corpus.bodies[old])
         close = np.flatnonzero(strength >= max(LINK, RIVAL * strength.max(initial=0)))
-        if len(close):
-            # The latest as well as the likeliest, since a fact may have changed more than once.
-            latest = close[np.lexsort((bodies[close], micros[close]))[-1]]
-            news = dict.fromkeys(others[[latest, strength.argmax()]].tolist())
-            read = (_read(shelf[new], profile, relevance[new] >= RIVAL * relevance[old]) for new in news)
-            found[old] = [correction for correction in read if correction]
-    return found
+        if not len(close):
+            return []
+        # A rule lasts, so more than likeness is needed to call it outdated.
+        valued = (marks & VALUE > 0) & (corpus.cues[old] & (VALUE | RULE) == VALUE)
+        likely = valued & ((strength >= STRONG_LINK) | (relevance >= RIVAL * self._relevance[old]))
+        # The latest as well as the likeliest, since a fact may have changed more than once.
+        news = dict.fromkeys([close[np.lexsort((bodies[close], micros[close]))[-1]], strength.argmax()])
+        read = (_read(self._shelf[int(others[new])], profile, bool(likely[new])) for new in news)
+        return [correction for correction in read if correction]
 
 
 def _profile(exchange: Exchange, best: int) -> dict[str, int]:
@@ -88,16 +117,18 @@ def _likeness(corpus: Corpus, profiles: Mapping[int, Mapping[str, int]]) -> tupl
     return others, likeness
 
 
-def _read(new: Exchange, old: Mapping[str, int], as_relevant: bool) -> Correction | None:
+def _read(new: Exchange, old: Mapping[str, int], likely: bool) -> Correction | None:
     """The passage that states the change, and the next if the value is not in it."""
     announced = new.marked(CHANGE)
     number = max((announced or new.marked(VALUE))[:8], key=lambda n: len(new.terms(n) & old.keys()))
     text = new.text(number)
     subject = cues.subject(text)
     same_subject = bool(subject) and subject <= old.keys()
-    same_kind = same_subject or not cues.quantities(text).isdisjoint(old)
-    if new.terms(number) <= old.keys() or not (announced or same_kind):
+    same_kind = not cues.quantities(text).isdisjoint(old)
+    # In a long exchange, the likeness may come from passages that have nothing to do with the change.
+    related = new.size <= SHORT_EXCHANGE or len(new.terms(number) & old.keys()) >= SHARED_TERMS
+    if new.terms(number) <= old.keys() or not (same_subject or same_kind or (announced and related)):
         return None
     complete = cues.values(text) or number + 1 == new.size
     places = [(new.entry, n) for n in ([number] if complete else [number, number + 1])]
-    return Correction(places, same_subject or (as_relevant and bool(announced)))
+    return Correction(places, same_subject or (bool(announced) and (same_kind or likely)))

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 
 from sidecar.engine import cues, terms
-from sidecar.engine.corrections import Correction
+from sidecar.engine.corrections import Correction, Corrections
 from sidecar.engine.exchange import Place, Shelf
 from sidecar.engine.repeats import Repeats
 
 SEPARATOR = "\n\n"
+# After this many exchanges did not fit, the budget counts as full: what would still fit is short rather than good.
+MAX_MISSES = 3
 
 
 @dataclass
@@ -30,25 +32,31 @@ class Packer:
     zone: tzinfo | None
     had: Had
     repeats: Repeats
-    corrections: Mapping[int, list[Correction]]
+    corrections: Corrections
     # For an entry such as "the second one", the passage that it answers.
     answers: Mapping[int, Place]
     shown: dict[int, set[int]] = field(default_factory=dict)
     _costs: dict[int, float] = field(default_factory=dict)
+    _misses: int = 0
 
     def offer(self, place: Place) -> None:
         """Takes the passage if it is news and fits, with whatever must come with it."""
         entry, number = place
-        if place in self.had or number in self.shown.get(entry, ()) or self.shelf[entry].cost(number) > self.room:
+        opens = entry not in self.shown
+        if place in self.had or number in self.shown.get(entry, ()) or (opens and self._misses >= MAX_MISSES):
             return
-        if self.repeats.has(self.shelf[entry], number) or (entry not in self.shown and self._is_echo(place)):
+        if self.shelf[entry].cost(number) > self.room:
+            self._misses += opens
+            return
+        if self.repeats.has(self.shelf[entry], number) or (opens and self._is_echo(place)):
             return
         corrections = self._corrections_of(entry)
         if any(each.certain and each.places[0] in self.had for each in corrections):
             return
         newer = [each for correction in corrections for each in correction.places if each not in self.had]
         context = [each for each in self._context(entry) if each not in self.had]
-        if not self._take([place, *newer, *context]) and entry not in self.shown:
+        if not self._take([place, *newer, *context]) and opens:
+            self._misses += 1
             # Short of room, the newer value goes alone. A first passage goes without its context.
             self._take(newer or ([] if self.shown else [place]))
 
@@ -71,9 +79,9 @@ class Packer:
         return number < reply == exchange.size - 1 and not states and self.repeats.has(exchange, reply)
 
     def _corrections_of(self, entry: int) -> list[Correction]:
-        found = list(self.corrections.get(entry, []))
+        found = list(self.corrections.of(entry))
         for correction in found:
-            found += [later for later in self.corrections.get(correction.places[0][0], []) if later not in found]
+            found += [later for later in self.corrections.of(correction.places[0][0]) if later not in found]
         return found
 
     def _context(self, entry: int) -> list[Place]:
@@ -97,5 +105,5 @@ class Packer:
         return True
 
     def _render(self, entry: int, numbers: set[int]) -> str:
-        corrected = any(correction.certain for correction in self.corrections.get(entry, []))
+        corrected = any(correction.certain for correction in self.corrections.of(entry))
         return self.shelf[entry].render(numbers, self.zone, corrected=corrected)

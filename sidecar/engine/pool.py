@@ -16,8 +16,9 @@ BY_WORDS = 48
 BY_MEANING = 128
 WITH_NEIGHBOURS = 16
 RULES = 24
+LONG_EXCHANGE = 8
 MAX_TERMS = 48
-MAX_POSTINGS = 200_000
+MAX_POSTINGS = 150_000
 K1, EXCHANGE_B = 1.2, 0.75
 
 
@@ -76,8 +77,7 @@ def gather(db: Connection, corpus: Corpus, query: Query, near: Array, had: Array
     leading = [top(scores, size), corpus.entries(near)]
     if query.period:
         leading.append(_best_or_latest(corpus, scores, corpus.within(query.period), size))
-    # A long exchange scores low as a whole even when one of its passages has every word.
-    dense = corpus.starts.searchsorted(top(np.bincount(found.passage, weights[found.term]), size // 2), "right") - 1
+    dense = _with_dense_passage(corpus, found, weights, size // 2)
     chosen = np.concatenate([*leading, best_had, dense, _best_or_latest(corpus, scores, corpus.cues & RULE > 0, RULES)])
     if not len(chosen):
         return None
@@ -128,6 +128,14 @@ def _look_up(corpus: Corpus, query: Query) -> tuple[list[str], Postings]:
     spent = np.cumsum(counts[order]) - counts[order]
     kept = order[(spent < MAX_POSTINGS) & (np.cumsum(counts[order] > 0) <= MAX_TERMS)]
     return [words[i] for i in kept], corpus.postings(first[kept], last[kept])
+
+
+def _with_dense_passage(corpus: Corpus, found: Postings, weights: Array, count: int) -> Array:
+    """A long exchange scores low as a whole even when one of its passages has every word."""
+    long = (corpus.sizes > LONG_EXCHANGE)[found.entry]
+    passages, slot = np.unique(found.passage[long], return_inverse=True)
+    best = passages[top(np.bincount(slot, weights[found.term[long]]), count)]
+    return corpus.starts.searchsorted(best, "right") - 1
 
 
 def _best_or_latest(corpus: Corpus, scores: Array, eligible: Array, count: int) -> Array:

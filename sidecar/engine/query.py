@@ -65,10 +65,9 @@ class Query:
         query = cls.of_text(prompt)
         query.is_small_talk = all(query.terms.values()) and cues.is_small_talk(query.gist)
         query.period, rest = timewords.find(query.gist, now, zone)
-        if query.period:
-            query.only_period = cues.asks_what_happened(rest)
-            # What was said yesterday does not say "yesterday", so such words count as little as pasted ones.
-            query.terms |= dict.fromkeys({*terms.terms(query.gist)}.difference(terms.terms(rest)), False)
+        query.only_period = query.period is not None and cues.asks_what_happened(rest)
+        # What was said yesterday does not say "yesterday" or "you told me", so they count as little as pasted words.
+        query.terms |= dict.fromkeys({*terms.terms(query.gist)} - cues.substance(rest), False)
         return query
 
     @classmethod

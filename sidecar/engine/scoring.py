@@ -11,7 +11,7 @@ from sidecar.engine.segment import Array
 
 MEANING_SHARE = 0.45
 # A passage's own match, against that of its whole exchange.
-PASSAGE_SHARE = 0.3
+PASSAGE_SHARE = 0.25
 COHERENT = 10
 PASSAGE_B = 0.3
 # The weight of a term that is only in pasted material.
@@ -23,7 +23,7 @@ UNRELATED_COSINE = 0.1
 UNEMBEDDED = 0.7
 # How far an exchange is drawn towards a better neighbour in its session.
 FROM_PREVIOUS, FROM_FOLLOWING, FROM_PARTNER = 0.4, 0.2, 0.8
-ON_TOPIC = 0.2
+ON_TOPIC = 0.1
 USER_BONUS, RULE_BONUS, PERIOD_BONUS = 0.15, 0.2, 0.6
 DEPTH_DECAY, LENGTH_DECAY = 0.15, 0.05
 

@@ -4,7 +4,8 @@ from datetime import tzinfo
 
 import numpy as np
 
-from sidecar.engine import corrections, cues
+from sidecar.engine import cues
+from sidecar.engine.corrections import Corrections
 from sidecar.engine.exchange import Place, Shelf
 from sidecar.engine.packing import Had, Packer
 from sidecar.engine.pool import Pool, top
@@ -16,6 +17,8 @@ from sidecar.engine.segment import Array
 FLOOR, FLOOR_WITHOUT_BEST = 0.3, 0.7
 # Standing instructions get up to this share of the budget, once the best matches have had theirs.
 RULE_SHARE, MATCH_SHARE = 0.3, 0.6
+# The floor rises with the lead of the best exchange over the one in this place: a clear answer needs no company.
+LEAD, FIELD = 0.1, 4
 MAX_RULES = 8
 MAX_PASSAGES = 300
 MAX_HAD = 48
@@ -27,7 +30,9 @@ def select(shelf: Shelf, pool: Pool, query: Query, scores: Array, had: Had, toke
 
     order = top(scores, MAX_PASSAGES)
     ranked, best = places(order), scores.max()
-    floor = best * (FLOOR_WITHOUT_BEST if ranked and ranked[0] in had else FLOOR)
+    by_exchange = np.maximum.reduceat(scores, pool.first) / (best or 1)
+    lead = 1 - np.sort(by_exchange)[-FIELD:][0]
+    floor = best * max(FLOOR + LEAD * lead, FLOOR_WITHOUT_BEST if ranked and ranked[0] in had else 0)
     # Somewhat more than can fit, since some will be repeats.
     matches = [place for place in ranked[: (scores[order] >= floor).sum()] if place not in had][: 12 + tokens // 20]
     # A rule governs work that it shares no word with, so any request for work brings the closest ones.
@@ -35,13 +40,14 @@ def select(shelf: Shelf, pool: Pool, query: Query, scores: Array, had: Had, toke
     rules = [place for place in places(top((scores + 1e-9) * is_rule, MAX_RULES)) if place not in had]
 
     relevance = np.zeros(len(pool.corpus.bodies))
-    relevance[pool.entries] = np.maximum.reduceat(scores, pool.first) / (best or 1)
-    links = corrections.find(shelf, dict(reversed(matches + rules)), relevance)
+    relevance[pool.entries] = by_exchange
+    links = Corrections(shelf, matches + rules, relevance)
     repeats = Repeats(query.terms.keys())
     for entry, number in [place for place in ranked if place in had][:MAX_HAD]:
         repeats.note(shelf[entry], number)
     packer = Packer(shelf, tokens, zone, had, repeats, links, _answers(pool, scores))
 
+    matched = {entry for entry, _ in matches}
     while matches and packer.room > (1 - MATCH_SHARE) * tokens:
         packer.offer(matches.pop(0))
     kept_for_matches = packer.room - RULE_SHARE * tokens
@@ -52,7 +58,7 @@ def select(shelf: Shelf, pool: Pool, query: Query, scores: Array, had: Had, toke
     for place in matches:
         packer.offer(place)
     # What room is left shows how each exchange began and how the reply did.
-    for entry in list(packer.shown):
+    for entry in [entry for entry in packer.shown if entry in matched]:
         for number in {0, min(shelf[entry].first_reply, shelf[entry].size - 1)}:
             packer.offer((entry, number))
     return packer

@@ -47,8 +47,8 @@ def add(database: Database, scope: Scope, new: Sequence[Record]) -> int:
                     ),
                 )
                 stored.append(segment.for_body(body))
-        if stored:
-            words.add(db, number, Segment.merged(stored))
+        if indexed := [segment for segment in stored if len(segment.passages)]:
+            words.add(db, number, Segment.merged(indexed))
     return len(stored)
 
 

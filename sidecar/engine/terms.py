@@ -39,17 +39,18 @@ _stemmer_lock = threading.Lock()
 
 def terms(text: str) -> list[str]:
     """The text's terms in order, with repeats."""
-    tokens = _TOKEN.findall(unicodedata.normalize("NFKC", text).replace("’", "'"))
-    return [term for token in tokens for term in _expand(token)]
+    found = _TOKEN.findall(unicodedata.normalize("NFKC", text).replace("’", "'"))
+    tokens = (token if len(token) <= _LONGEST_TOKEN or is_wide(token) else token[:_LONGEST_TOKEN] for token in found)
+    return [term for token in tokens for term in (_word_terms(token) if token.isascii() else _expand(token))]
 
 
 def is_wide(term: str) -> bool:
-    return _WIDE.match(term) is not None
+    return not term.isascii() and _WIDE.match(term) is not None
 
 
 def _expand(token: str) -> tuple[str, ...]:
     if not is_wide(token):
-        return _word_terms(token[:_LONGEST_TOKEN])
+        return _word_terms(token)
     runs = _CHINESE_FILLER.split(token)
     return tuple(term for run in runs for term in (*run, *map("".join, pairwise(run))))
 

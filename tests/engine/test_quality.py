@@ -16,6 +16,8 @@ from tests.engine.bridge import record
         ("trails-en", "model_bridge", 0.88, 0.9),
         ("coding-en", "words_bridge", 0.72, 0.85),
         ("coding-zh", "model_bridge", 0.78, 0.9),
+        ("lakehouse-en", "model_bridge", 0.8, 0.9),
+        ("game-zh", "words_bridge", 0.75, 0.85),
         ("clinic-zh", "words_bridge", 0.78, 0.8),
     ],
 )

@@ -119,6 +119,15 @@ def test_any_text_is_recalled_as_text(memory, text):
     assert text in memory.recall(f"marmalade {text}")
 
 
+def test_a_blank_record_is_kept_and_disturbs_no_recall(memory):
+    stored = [record("a", "marmalade jar", session="s"), record("blank", " ", "", session="s")]
+    memory.add(*stored)
+
+    assert memory.records(oldestFirst=True) == stored
+    assert "jar" in memory.recall("marmalade")
+    assert memory.call("forget-many", ids=["blank"])["ids"] == ["blank"]
+
+
 def test_a_lone_surrogate_is_stored_but_never_given_to_a_model(memory):
     memory.add(record("a", "marmalade \ud83d jar"))
 
