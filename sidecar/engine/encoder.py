@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,45 @@ from sidecar.engine.terms import CJK, cost
 MAX_TOKENS = 128
 _CHINESE_SAMPLE = "记忆缓存测试"
 _NOT_WIDE = re.compile(f"[^{CJK}]+")
+
+# Sentences with nothing in common. How close a model puts them tells what its cosines are worth.
+_UNRELATED_ENGLISH = (
+    "Fix the failing login test.",
+    "How do I resize an image?",
+    "The backup runs every night.",
+    "Write a short story about rain.",
+    "Why is this query so slow?",
+    "Add a button to the menu.",
+    "What should I cook tonight?",
+    "We renamed the main module.",
+)
+_UNRELATED_CHINESE = (
+    "修一下登录的测试。",
+    "怎么调整图片的大小？",
+    "备份每天晚上运行。",
+    "写一个关于下雨的小故事。",
+    "这个查询为什么这么慢？",
+    "在菜单里加一个按钮。",
+    "今晚做什么菜？",
+    "我们把主模块改名了。",
+)
+# The default model's mean and spread on them: the scale on which all thresholds are written.
+_USUAL_MEAN, _USUAL_SPREAD = 0.045, 0.071
+
+
+class Meaning(NamedTuple):
+    """A query's vector, and the cosines that the model gives to unrelated text in its language."""
+
+    vector: Array
+    mean: float
+    spread: float
+
+    def on_usual_scale(self, cosines: Array) -> Array:
+        return _USUAL_MEAN + (cosines - self.mean) * (_USUAL_SPREAD / self.spread)
+
+
+def _is_wide(text: str) -> bool:
+    return len(_NOT_WIDE.sub("", text)) >= cost(text) / 4
 
 
 def _digest(path: Path) -> str:
@@ -43,13 +83,22 @@ class Encoder:
         self._reads_chinese = _CHINESE_SAMPLE in self._tokenizer.decode(
             self._tokenizer.encode(_CHINESE_SAMPLE)
         ).replace(" ", "")
-        self.dimensions = len(self.encode("probe"))
+        self._english = self._chance(_UNRELATED_ENGLISH)
+        self._chinese = self._chance(_UNRELATED_CHINESE) if self._reads_chinese else self._english
         # Vectors made under another fingerprint cannot be compared with ours.
         self.fingerprint = "".join(_digest(path) for path in (weights, folder / models.TOKENIZER))
 
     def reads(self, text: str) -> bool:
         """An English model maps all Chinese to much the same place, which is worse than no vector."""
-        return self._reads_chinese or len(_NOT_WIDE.sub("", text)) < cost(text) / 4
+        return self._reads_chinese or not _is_wide(text)
+
+    def meaning(self, query: str) -> Meaning:
+        return Meaning(self.encode(query), *(self._chinese if _is_wide(query) else self._english))
+
+    def _chance(self, sentences: tuple[str, ...]) -> tuple[float, float]:
+        vectors = np.array([self.encode(sentence) for sentence in sentences])
+        cosines = (vectors @ vectors.T)[np.triu_indices(len(sentences), 1)]
+        return float(cosines.mean()), float(cosines.std())
 
     def encode(self, text: str) -> Array:
         """One text at a time: quantized models scale by the batch, so a batch would change each vector."""

@@ -80,7 +80,7 @@ class Operations:
             words_only=strategy == "rules-only",
         )
         text = SEPARATOR.join(item["content"] for item in items)
-        resolved = "rules-only" if query.vector is None else "hybrid"
+        resolved = "rules-only" if query.meaning is None else "hybrid"
         return {
             "hasContext": bool(items),
             "contextText": text,

@@ -95,9 +95,9 @@ def gather(db: Connection, corpus: Corpus, query: Query, near: Array, had: Array
     counts = np.zeros((len(numbers), len(words)), np.float32)
     np.add.at(counts, (numbers.searchsorted(found.passage[inside]), found.term[inside]), found.times[inside])
     cosines = np.full(len(numbers), np.nan)
-    if query.vector is not None:
-        slots, offsets, values = vectors.similarities(db, corpus.bodies[entries], query.vector)
-        cosines[first[slots] + offsets] = values
+    if query.meaning:
+        slots, offsets, values = vectors.similarities(db, corpus.bodies[entries], query.meaning.vector)
+        cosines[first[slots] + offsets] = query.meaning.on_usual_scale(values)
     owner = np.repeat(np.arange(len(entries)), sizes)
     return Pool(
         corpus,

@@ -6,7 +6,7 @@ from datetime import datetime, tzinfo
 from typing import Self
 
 from sidecar.engine import cues, terms, timewords
-from sidecar.engine.segment import Array
+from sidecar.engine.encoder import Meaning
 
 # The request in a long prompt stands before or after what was pasted, so only its two ends are read.
 TEXT_TOKENS = 200
@@ -50,7 +50,7 @@ class Query:
     only_period: bool = False
     is_small_talk: bool = False
     prefix: str = ""
-    vector: Array | None = None
+    meaning: Meaning | None = None
 
     @classmethod
     def of_text(cls, text: str) -> Self:

@@ -89,12 +89,12 @@ class Recaller:
                 self._words.corpus(db, scopes)
         encoder = self._indexer.encoder()
         if encoder and encoder.reads(query.gist):
-            query.vector = encoder.encode(query.gist)
+            query.meaning = encoder.meaning(query.gist)
 
     def _near(self, db: Connection, scopes: list[int], query: Query) -> Array:
-        if query.vector is None:
+        if query.meaning is None:
             return np.empty(0, np.int64)
-        return self._vectors.nearest(db, scopes, query.vector, BY_MEANING)
+        return self._vectors.nearest(db, scopes, query.meaning.vector, BY_MEANING)
 
 
 def _had(db: Connection, corpus: Corpus, exclude: Sequence[str]) -> Had:
