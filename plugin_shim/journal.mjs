@@ -24,11 +24,12 @@ export class Journals {
   #open = true
   #sessions
   #since
+  #until = Date.now()
   #ended
 
   /**
    * @param {() => {list(): Session[], get(id: string): Session | undefined} | undefined} sessions
-   * @param {number} since turns that ended from then on, while nobody listened, are still reported
+   * @param {number} since turns that ended between then and now, while nobody listened, are still reported
    * @param {(turn: Turn) => void} ended
    */
   constructor(sessions, since, ended) {
@@ -76,7 +77,7 @@ export class Journals {
     journal = { seq: -1, events: [], switches: [], context: [], given: [] }
     this.#journals.set(session, journal)
     for (const event of session.snapshotEvents?.() ?? session.events ?? []) {
-      if (event.seq < before) this.#add(session, journal, event, event.time >= this.#since)
+      if (event.seq < before) this.#add(session, journal, event, event.time >= this.#since && event.time <= this.#until)
     }
     return journal
   }
@@ -95,7 +96,7 @@ export class Journals {
       const kept = { type, seq, time, data: isHuman(message) ? message : { ...message, content: [] } }
       journal.events.push(kept)
       journal.context.push(message.id)
-      if (isHuman(message) && texts.some((text) => text.includes('/memory'))) journal.switches.push(kept)
+      if (isHuman(message) && texts.some((text) => /\/memory/i.test(text))) journal.switches.push(kept)
       if (data.source?.form === 'recall' && (data.source.plugin ?? data.source.kind).endsWith('memory-sidecar')) {
         journal.given.push(...texts)
       }

@@ -1,6 +1,7 @@
 """The `config` of the `memory-sidecar` row. docs/settings.md is generated from these models."""
 
 import difflib
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -28,7 +29,7 @@ MOST_STORED_CHARS = 2_000_000
 
 
 def _absolute(path: str) -> str:
-    expanded = Path(path).expanduser()
+    expanded = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises for an unknown user)
     if not expanded.is_absolute():
         raise ValueError("must be an absolute path")
     return str(normalized(expanded))

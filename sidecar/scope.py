@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -44,9 +45,10 @@ class Scope:
         return scope
 
 
-def resolve_scope(home: Home, settings: Settings, cwd: str | None, session: str | None) -> tuple[Scope, Path | None]:
-    """The scope of a session, and the folder that its workspace stands for, if one does."""
-    folder = folder_of(settings, cwd)
+def resolve_scope(
+    home: Home, settings: Settings, folder: Path | None, session: str | None
+) -> tuple[Scope, Path | None]:
+    """The scope of a session in a project, and that folder again if the workspace stands for it."""
     if isinstance(settings, RouterSettings):
         if settings.vault == "core":
             return Scope("", None, None), None
@@ -62,10 +64,12 @@ def resolve_scope(home: Home, settings: Settings, cwd: str | None, session: str 
     return Scope(user, workspace_id(folder), chosen.agent_id), folder
 
 
-def folder_of(settings: Settings, cwd: str | None) -> Path | None:
-    """The project that a working directory belongs to."""
+def folder_of(settings: Settings, cwd: str | None, known: Mapping[str, str]) -> Path | None:
+    """The project that a working directory belongs to. `known` answers for a worktree that has been removed."""
     folder = normalized(cwd) if cwd else None
     if folder and isinstance(settings, BridgeSettings) and _by_repository(settings):
+        if str(folder) in known and not folder.exists():
+            return Path(known[str(folder)])
         return repository_of(folder) or folder
     return folder
 

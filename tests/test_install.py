@@ -242,3 +242,12 @@ def test_it_does_not_choose_between_older_plugins(home):
     assert "settings differ" in refused(home, "install", "--carry-over")
     install(home, "--carry-over", "--profile", "sdk")
     assert read_config(home.files, "sdk") == {"mode": "memoryrouter"} | COMMAND
+
+
+def test_a_reinstall_returns_to_the_store_that_was_used_last(home):
+    home.files.goodmemory_database.parent.mkdir()
+    home.files.goodmemory_database.touch()
+    home.install()
+    home.run("remember", "Kept by the built-in engine.")
+    home.run("uninstall")
+    assert "Engine: builtin, since its store" in install(home)

@@ -6,7 +6,7 @@ import pytest
 
 from sidecar.config import parse_settings
 from sidecar.home import Home
-from sidecar.scope import resolve_scope
+from sidecar.scope import folder_of, resolve_scope
 
 BUILTIN = {"engine": "builtin"}
 
@@ -16,7 +16,12 @@ def scope(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
     home = Home(tmp_path / "dsh")
     home.prepare()
-    return lambda cwd, session="s1", **config: resolve_scope(home, parse_settings(config), cwd and str(cwd), session)[0]
+
+    def resolve(cwd, **config):
+        settings = parse_settings(config)
+        return resolve_scope(home, settings, folder_of(settings, cwd and str(cwd), {}), "s1")[0]
+
+    return resolve
 
 
 def git(folder, *arguments):

@@ -16,7 +16,7 @@ Header = Mapping[str, Any]
 
 _CONTINUING = ("subagent-settled", "goal")
 # Off errs towards privacy: whatever follows it, it counts. On must stand alone.
-_SWITCH = re.compile(r"/memory\s+(?:(off)\b|on[ \t]*(?:\r?\n|$))", re.IGNORECASE)
+_SWITCH = re.compile(r"/memory\s+(?:(off)(?![a-z0-9_])|on[ \t]*(?:\r?\n|$))", re.IGNORECASE)
 
 
 class Turn(TypedDict):
@@ -47,7 +47,8 @@ def fold(turn: Turn, *, include_subagents: bool, max_chars: int) -> Exchange | N
     said = prompts(inputs)
     openers = [message for message in inputs if (is_human(message) if said else kind_of(message) in _CONTINUING)]
     reply = _last_reply(events)
-    if not said and not (openers and reply):
+    # A continuation may answer any earlier request, even one made off the record.
+    if not said and (not (openers and reply) or any(map(switch_of, turn["switches"]))):
         return None
     ids = [message["id"] for message in (*openers, reply) if message]
     user, assistant = clean_sides("\n\n".join(said), text_of(reply) if reply else "", max_chars)

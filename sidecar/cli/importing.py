@@ -20,6 +20,7 @@ from sidecar.cli.shared import attached, confirm, say
 from sidecar.client import Connection
 from sidecar.config import ManagedSettings, parse_settings
 from sidecar.contract import MAX_REQUEST_BYTES
+from sidecar.delivery.registry import peek
 from sidecar.display import count
 from sidecar.errors import SidecarError
 from sidecar.home import Home
@@ -42,14 +43,17 @@ class Importer:
         self._progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
 
     def from_logs(self, *, everywhere: bool) -> None:
-        here, logs = folder_of(self._settings, str(Path.cwd())), []
+        with peek(self._home.outbox) as registry:
+            known = registry.projects if registry else {}
+        here, logs = folder_of(self._settings, str(Path.cwd()), known), []
         for path in find_logs(self._home):
             try:
                 header = read_header(path)
             except LogError as error:
                 _warn(f"skipped: {error}")
                 continue
-            if everywhere or folder_of(self._settings, header.get("cwd")) == here:
+            folder = folder_of(self._settings, header.get("cwd"), known)
+            if everywhere or (folder and folder.resolve() == here):
                 logs.append((header.get("createdAt", 0), path))
         if not logs:
             say(
@@ -95,7 +99,7 @@ class Importer:
                 new.update(result["new"])
             waiting = self._await_delivery(connection, len(new)) if new and not self._dry_run else None
         verb = "Would add" if self._dry_run else "Added"
-        say(f"{verb} {count(len(new), noun)}; {found - len(new)} already known or forgotten.")
+        say(f"{verb} {count(len(new), noun)}; {found - len(new)} already stored (in any workspace) or forgotten.")
         if waiting:
             say(waiting)
 

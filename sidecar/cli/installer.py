@@ -128,7 +128,9 @@ class Installer:
             return "goodmemory", "bridgeCommand is set"
         settings = parse_settings(config)
         assert isinstance(settings, ManagedSettings)
-        if (store := settings.database(self._home)).is_file():
+        stores = [settings.database(self._home), *([] if settings.database_path else [self._home.builtin_database])]
+        # After an uninstall, somebody who once moved from GoodMemory has both.
+        if store := max(filter(Path.is_file, stores), key=lambda file: file.stat().st_mtime, default=None):
             return _engine_of(store), f"its store {store} exists"
         if bridge := find_goodmemory(self._home, self._variables):
             return "goodmemory", f"its bridge {bridge} is installed"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sidecar.cli.shared import AsJson, Everywhere, Profile, Yes, attached, confirm, say
+from sidecar.cli.shared import AsJson, Everywhere, Profile, Yes, attached, confirm, here, say
 from sidecar.contract import EVERY_WORKSPACE, Record, Selection
 from sidecar.display import count, one_line, summary, to_json
 from sidecar.errors import SidecarError
@@ -26,7 +26,7 @@ _REPLY_DIVIDER = "\n\n=== the assistant's reply follows this line ===\n\n"
 
 
 def ask(connection: "Connection", route: str, body: dict[str, Any]) -> dict[str, Any]:
-    return connection.call(route, {"cwd": str(Path.cwd()), **body})
+    return connection.call(route, {"cwd": here(), **body})
 
 
 def search(
@@ -155,15 +155,20 @@ def forget(
 
 
 def move(
-    old: Annotated[Path, typer.Argument(metavar="OLD_FOLDER", help="Where the project was; it need not exist.")],
+    old: Annotated[Path, typer.Argument(metavar="OLD_FOLDER", help="Where the project was, or a workspace id.")],
     new: Annotated[Path, typer.Argument(metavar="[NEW_FOLDER]", help="Where it is now.")] = Path(),
     profile: Profile = None,
 ) -> None:
     """Take a renamed or moved project's memories along."""
+    from sidecar.scope import workspace_id
+
     if not new.is_dir():
         raise SidecarError(f"{new} is not a folder; move the project first")
     with attached(profile) as connection:
-        moved = connection.call("move", {"from": str(normalized(old)), "cwd": str(new.resolve())})["moved"]
+        # The very path, as `workspaces` lists it: what is there today says nothing of the project that was.
+        path = normalized(old)
+        names = [workspace_id(path), workspace_id(path.parent.resolve() / path.name), str(old)]
+        moved = connection.call("move", {"from": names, "cwd": str(new.resolve())})["moved"]
     if not moved:
         raise SidecarError(f"{normalized(old)} has no memories; `dsh-memory workspaces` lists the folders that do")
     say(f"Moved {count(moved, 'memory', 'memories')} to {new.resolve()}.")

@@ -1,8 +1,10 @@
 """What the commands have in common."""
 
 import contextlib
+import os
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -34,6 +36,18 @@ def attached(profile: str | None) -> Iterator["Connection"]:
         if not welcome["active"]:
             raise SidecarError(welcome["notices"][0])
         yield connection
+
+
+def here() -> str:
+    """The current folder. A session that was opened through a symlink has its memories under that name."""
+    from sidecar.delivery.registry import peek
+
+    real, typed = Path.cwd(), Path(os.environ.get("PWD", ""))
+    if typed.is_absolute() and typed != real and typed.resolve() == real:
+        with peek(Home.current().outbox) as registry:
+            if registry and str(typed) in registry.folders().values():
+                return str(typed)
+    return str(real)
 
 
 def say(text: str) -> None:

@@ -4,8 +4,7 @@ import contextlib
 from typing import Any
 
 from sidecar import client
-from sidecar.delivery.database import Database
-from sidecar.delivery.registry import Registry
+from sidecar.delivery.registry import peek
 from sidecar.display import describe_backend, to_json
 from sidecar.home import Home
 
@@ -25,13 +24,11 @@ def show_status(*, as_json: bool) -> None:
 
 
 def read_status(home: Home) -> dict[str, Any]:
-
     report: dict[str, Any] = {"daemon": None, "backends": []}
     if daemon := client.running(home):
         with contextlib.suppress(client.NoAnswerError), client.Connection(home, daemon) as connection:
             return connection.call("status", seconds=10)
         report["daemon"] = {"pid": daemon.process.pid, "version": daemon.version, "url": daemon.url, "answers": False}
-    if home.outbox.exists():
-        with contextlib.closing(Database(home.outbox, read_only=True)) as database:
-            report["backends"] = list(Registry(database).statuses().values()) if database.is_current else []
+    with peek(home.outbox) as registry:
+        report["backends"] = list(registry.statuses().values()) if registry else []
     return report

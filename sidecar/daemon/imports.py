@@ -16,7 +16,9 @@ from sidecar.text import cut, storable
 Entries = Sequence[tuple[Scope, Exchange]]
 
 
-async def queue_unseen(outbox: Outbox, client: Attachment, entries: Entries, *, dry_run: bool) -> dict[str, object]:
+async def queue_unseen(
+    outbox: Outbox, client: Attachment, entries: Entries, skip: set[str], *, dry_run: bool
+) -> dict[str, object]:
     channel = client.channel
     by_id: dict[str, tuple[Scope, Exchange]] = {}
     for entry in entries:
@@ -26,7 +28,7 @@ async def queue_unseen(outbox: Outbox, client: Attachment, entries: Entries, *, 
         # A backend that knows its ids outranks our ledger, so a lost or restored database can be filled again.
         known = await (await channel.backend.library()).known(entries[0][0], list(by_id))
         unseen = outbox.unseen(channel.key, list(by_id), trust_delivered=known is None) - (known or set())
-        new = [identity for identity in by_id if identity in unseen]
+        new = [identity for identity in by_id if identity in unseen and identity not in skip]
     if new and not dry_run:
         outbox.add(channel.key, [by_id[identity] for identity in new], live=False)
         channel.courier.wake(BACKGROUND)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from sidecar.capture.fold import Exchange, Turn, fold
 from sidecar.config import Settings, store_max_chars
 from sidecar.daemon.store import Store
-from sidecar.home import Home
+from sidecar.home import Home, normalized
 from sidecar.log import log
-from sidecar.scope import Scope, resolve_scope
+from sidecar.scope import Scope, folder_of, resolve_scope
 
 # Above this many characters, cleaning text could hold up other clients' recalls.
 LONG_TEXT = 10_000
@@ -19,9 +19,12 @@ class Intake:
         self._home, self._store = home, store
 
     def scope(self, settings: Settings, cwd: str | None, session: str | None = None) -> Scope:
-        scope, folder = resolve_scope(self._home, settings, cwd, session)
-        if folder and scope.workspace:
-            self._store.registry.note_folder(scope.workspace, str(folder))
+        registry = self._store.registry
+        scope, folder = resolve_scope(self._home, settings, folder_of(settings, cwd, registry.projects), session)
+        if cwd and folder and scope.workspace:
+            registry.note_folder(scope.workspace, str(folder))
+            if folder != normalized(cwd):
+                registry.note_project(str(normalized(cwd)), str(folder))
         return scope
 
     async def fold(self, settings: Settings, turns: Sequence[Turn], *, long: bool) -> list[tuple[Scope, Exchange]]:

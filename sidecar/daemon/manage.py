@@ -86,19 +86,22 @@ async def _forget(core: Core, client: Attachment, body: Json) -> object:
 
 
 async def _move(core: Core, client: Attachment, body: Json) -> object:
-    source = Memories(core.store, client, core.intake.scope(client.settings, body["from"]))
-    return {"moved": await source.move(core.intake.scope(client.settings, body["cwd"]))}
+    return {"moved": await _memories(core, client, body).take_over(body["from"])}
 
 
 async def _import_turns(core: Core, client: Attachment, body: Json) -> object:
     entries = await core.intake.fold(client.settings, body["batch"], long=True)
-    return await imports.queue_unseen(core.store.outbox, client, entries, dry_run=body["dryRun"])
+    if not body["dryRun"]:
+        # A session that is resumed has these turns before it.
+        core.store.sessions.carry_each({exchange.message_ids["user"]: exchange.record["id"] for _, exchange in entries})
+    edited = core.store.outbox.edited([exchange.record["id"] for _, exchange in entries])
+    return await imports.queue_unseen(core.store.outbox, client, entries, edited, dry_run=body["dryRun"])
 
 
 async def _import_records(core: Core, client: Attachment, body: Json) -> object:
     here = core.intake.scope(client.settings, body["cwd"])
     entries = await imports.from_records(client, here, body["batch"], into_here=body["here"])
-    return await imports.queue_unseen(core.store.outbox, client, entries, dry_run=body["dryRun"])
+    return await imports.queue_unseen(core.store.outbox, client, entries, set(), dry_run=body["dryRun"])
 
 
 async def _import_wait(core: Core, client: Attachment, _body: Json) -> object:

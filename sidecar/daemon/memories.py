@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -71,6 +72,7 @@ class Memories:
         record = await (await self._library()).edit(self._scope, memory, user, assistant)
         if not record:
             raise _unknown([memory])
+        self._store.outbox.mark_edited(memory)
         self._store.sessions.drop_texts()
         return record
 
@@ -96,17 +98,26 @@ class Memories:
         if missing := [memory for memory in named or () if memory not in gone]:
             raise _unknown(missing, len(gone))
         if not gone and "session" in selection:
-            raise SidecarError("no memory is from that session; `dsh-memory list --json` shows their sessions")
+            raise SidecarError("no memory here is from that session; --all looks in every workspace")
         return {"ids": gone, "notes": [note for note in (*notes, LOGS_REMAIN) if note]}
 
-    async def move(self, target: Scope) -> int:
-        """Give this scope's memories, and what still waits for it, to another workspace."""
-        if not target.workspace or target == self._scope:
-            raise SidecarError("both folders have the same workspace, so there is nothing to move")
+    async def take_over(self, candidates: Sequence[str]) -> int:
+        """Move here the memories of the first of these workspaces that has any."""
+        for name in candidates:
+            source = Memories(self._store, self._client, replace(self._scope, workspace=name))
+            if moved := await source._move(self._scope.workspace):
+                return moved
+        return 0
+
+    async def _move(self, target: str | None) -> int:
+        if target == self._scope.workspace:
+            raise SidecarError("both are the same workspace; there is nothing to move")
+        if not target:
+            raise UnsupportedError("these settings give the new folder no workspace; there is nowhere to move to")
         library = await self._library()
         if self._queued({}):
             raise SidecarError("some of its turns are still in the outbox; see `dsh-memory queue`, then move again")
-        return await library.move(self._scope, target.workspace)
+        return await library.move(self._scope, target)
 
     async def _library(self) -> Library:
         await self._channel.courier.barrier(self._scope.key, WAIT_SECONDS / 5)

@@ -10,8 +10,8 @@ from typing import Any
 from sidecar.backends.protocol import BackendError, Query, Recalled
 from sidecar.capture.fold import instant, is_off, is_subagent, switch_in
 from sidecar.capture.frame import framed
-from sidecar.capture.noise import clean, clean_ends, prompts
-from sidecar.capture.secrets import PRIVATE, REDACTED
+from sidecar.capture.noise import clean_ends, prompts
+from sidecar.capture.secrets import PRIVATE, REDACTED, redact
 from sidecar.config import Settings
 from sidecar.daemon.attachment import Attachment
 from sidecar.daemon.intake import LONG_TEXT, Intake
@@ -70,10 +70,10 @@ async def look_up(client: Attachment, scope: Scope, session: str | None, said: s
 
 
 def injection(settings: Settings, recalled: Recalled) -> str | None:
-    """Cleaned again, since a store that others wrote may hold credentials."""
+    """Redacted again, since a store that others wrote may hold credentials."""
     if not recalled.text.strip():
         return None
-    return framed(clean(recalled.text), settings.recall_max_chars, f"{datetime.now().astimezone():%Y-%m-%d}")
+    return framed(redact(storable(recalled.text)), settings.recall_max_chars, f"{datetime.now().astimezone():%Y-%m-%d}")
 
 
 def _wanted(settings: Settings, request: dict[str, Any], said: list[str]) -> bool:

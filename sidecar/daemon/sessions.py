@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sidecar.delivery.database import Database
@@ -24,6 +24,11 @@ class Sessions:
         if ids:
             with contextlib.suppress(StorageError), self._db.transaction(synced=False):
                 self._carry(message, ids)
+
+    def carry_each(self, memory_by_message: Mapping[str, str]) -> None:
+        with self._db.transaction(synced=False):
+            for message, memory in memory_by_message.items():
+                self._carry(message, [memory])
 
     def carried(self, messages: Sequence[str]) -> set[str]:
         query = "SELECT id FROM carried WHERE message IN (SELECT value FROM json_each(?))"

@@ -17,6 +17,7 @@ MIGRATIONS = (
     );
     CREATE TABLE bindings (id TEXT PRIMARY KEY, backend TEXT NOT NULL, settings TEXT NOT NULL);
     CREATE TABLE folders (workspace TEXT PRIMARY KEY, path TEXT NOT NULL);
+    CREATE TABLE projects (cwd TEXT PRIMARY KEY, path TEXT NOT NULL);
     CREATE TABLE slow_scopes (backend TEXT NOT NULL, scope TEXT NOT NULL, PRIMARY KEY (backend, scope));
     CREATE TABLE items (
         seq INTEGER PRIMARY KEY AUTOINCREMENT, backend TEXT NOT NULL, id TEXT NOT NULL, lane TEXT NOT NULL,
@@ -26,6 +27,7 @@ MIGRATIONS = (
     CREATE INDEX items_by_lane ON items (backend, lane, parked, seq);
     CREATE TABLE delivered (id TEXT NOT NULL, backend TEXT NOT NULL, PRIMARY KEY (id, backend)) WITHOUT ROWID;
     CREATE TABLE forgotten (id TEXT PRIMARY KEY) WITHOUT ROWID;
+    CREATE TABLE edited (id TEXT PRIMARY KEY) WITHOUT ROWID;
     CREATE TABLE carried (message TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (message, id)) WITHOUT ROWID;
     CREATE TABLE recalls (seq INTEGER PRIMARY KEY, backend TEXT NOT NULL, session TEXT NOT NULL, report TEXT NOT NULL);
     """,

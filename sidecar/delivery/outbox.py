@@ -57,6 +57,14 @@ class Outbox:
         )
         return {row[0] for row in rows}
 
+    def mark_edited(self, memory: str) -> None:
+        with self._db.transaction():
+            self._db.rows("INSERT OR IGNORE INTO edited VALUES (?)", memory)
+
+    def edited(self, ids: Sequence[str]) -> set[str]:
+        """Those whose text in dsh's logs is one that the user has replaced."""
+        return {row[0] for row in self._db.rows(f"SELECT id FROM edited WHERE id {_AMONG}", json.dumps(ids))}
+
     def lanes(self, backend: str) -> list[str]:
         query = "SELECT DISTINCT lane FROM items WHERE backend = ? AND parked IS NULL"
         return [row[0] for row in self._db.rows(query, backend)]

@@ -1,7 +1,11 @@
 """What must be known of backends and workspaces when no client is there to tell. Never a credential."""
 
+import contextlib
+import functools
 import hashlib
 import json
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from sidecar.delivery.database import Database
@@ -65,6 +69,17 @@ class Registry:
     def folders(self) -> dict[str, str]:
         return {row["workspace"]: row["path"] for row in self._db.rows("SELECT * FROM folders")}
 
+    def note_project(self, cwd: str, folder: str) -> None:
+        if self.projects.get(cwd) != folder:
+            with self._db.transaction(synced=False):
+                self._db.rows("INSERT OR REPLACE INTO projects VALUES (?, ?)", storable(cwd), storable(folder))
+            self.projects[cwd] = folder
+
+    @functools.cached_property
+    def projects(self) -> dict[str, str]:
+        """The repository of each working directory that was seen in one, for when the directory has gone."""
+        return {row["cwd"]: row["path"] for row in self._db.rows("SELECT * FROM projects")}
+
     def slow_scopes(self, backend: str) -> set[str]:
         return {row[0] for row in self._db.rows("SELECT scope FROM slow_scopes WHERE backend = ?", backend)}
 
@@ -99,3 +114,13 @@ class Registry:
             "recall there took over 2.5 s; set recallStrategy to choose"
             for workspace in workspaces
         ]
+
+
+@contextlib.contextmanager
+def peek(outbox: Path) -> Iterator[Registry | None]:
+    """For reading without a daemon. None until one has made or migrated the file."""
+    if not outbox.exists():
+        yield None
+        return
+    with contextlib.closing(Database(outbox, read_only=True)) as database:
+        yield Registry(database) if database.is_current else None

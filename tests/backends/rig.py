@@ -13,11 +13,12 @@ from sidecar.config import parse_settings
 from sidecar.contract import Record
 from sidecar.daemon.attachment import Attachment
 from sidecar.daemon.channels import Channels, needed_variables
+from sidecar.daemon.intake import Intake
 from sidecar.daemon.memories import Memories
 from sidecar.daemon.recall import look_up
 from sidecar.daemon.store import Store
 from sidecar.delivery.outbox import Item
-from sidecar.scope import Scope, resolve_scope
+from sidecar.scope import Scope
 from tests.support.home import Json, ThrowawayHome
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
 
@@ -65,7 +66,7 @@ class Client:
 
     def scope(self, folder: str = "project", session: str | None = None) -> Scope:
         home = self.rig.home
-        return resolve_scope(home.files, self.attachment.settings, str(home.folder(folder)), session)[0]
+        return Intake(home.files, self.rig.store).scope(self.attachment.settings, str(home.folder(folder)), session)
 
     def memories(self, folder: str = "project") -> Memories:
         return Memories(self.rig.store, self.attachment, self.scope(folder))

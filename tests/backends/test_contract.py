@@ -96,7 +96,7 @@ async def test_memories_are_listed_edited_and_forgotten_or_the_user_is_told_wher
 async def test_moving_and_global_notes_work_or_are_refused_in_one_line(kind, client):
     await client.say(FACT)
     attempts = (
-        client.memories().move(client.scope("renamed")),
+        client.memories("renamed").take_over([client.scope().workspace or "core"]),
         client.memories().remember(OTHER_FACT, everywhere=True),
     )
     if kind in ("router", "goodmemory"):

@@ -147,3 +147,31 @@ def test_no_part_of_a_token_survives_at_the_edge_of_a_long_text(shift):
     [record] = records(turn(text), max_chars=10_000)
     assert record["user"].endswith(CUT_MARK)
     assert not re.search("ghp|aB3|gH9", record["user"] + clean_ends(text, 2000))
+
+
+@pytest.mark.parametrize("switch", ["/memory off帮我写封信", "/Memory  OFF, please"])
+def test_off_counts_however_it_is_typed(switch):
+    assert said(turn(switch), turn("later", time=MARCH + 10)) == []
+
+
+def test_a_late_answer_to_an_off_record_request_is_not_kept():
+    start, _, reply, end = turn("", "The figure is 41,000.", time=MARCH + 30)
+    settled = [start, event("user/message", message("done", "subagent-settled"), MARCH + 31), reply, end]
+    assert len(records(settled)) == 1
+    assert records(command(" off", MARCH), command(" on", MARCH + 20), settled) == []
+
+
+@pytest.mark.parametrize("filler", ["", "and so on " * 3000])
+def test_a_query_loses_the_repeats_of_a_password_and_of_a_private_span(filler):
+    query = clean_ends(
+        f"The password is Tr0ub4dor&3x for <private>Globex</private>. {filler}Globex refuses Tr0ub4dor&3x", 99
+    )
+    assert query.endswith("[private] refuses [redacted]")
+
+
+def test_ordinary_text_near_a_private_word_or_a_mentioned_tag_survives():
+    mention = "Why is `<system-reminder>` closed by `</system-reminder>` here?"
+    assert said(turn("<private>Mark</private> likes Markdown."), turn(mention)) == [
+        "[private] likes Markdown.",
+        mention,
+    ]

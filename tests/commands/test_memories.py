@@ -173,3 +173,49 @@ def test_the_log_can_be_followed(home):
     follower.wait_for(lambda: "delivered" in follower.stdout, "the delivery's line")
     assert "Kafka" not in follower.stdout
     assert len([json.loads(line) for line in home.run("logs", "-n", "2", "--json").stdout.splitlines()]) == 2
+
+
+def test_a_move_takes_the_named_folders_memories_and_not_those_of_the_repository_around_it(home):
+    home.write_row()
+    outer, inner = home.folder("mono"), home.folder("mono/lib")
+    for folder in (outer, inner):
+        home.execute(["git", "init"], cwd=folder)
+        home.run("remember", f"A note of {folder.name}.", cwd=folder)
+    new = inner.rename(home.root / "lib")
+    home.run("move", inner, cwd=new)
+    assert [record["user"] for record in listed(home, cwd=new)] == ["A note of lib."]
+    assert [record["user"] for record in listed(home, cwd=outer)] == ["A note of mono."]
+
+
+def test_a_removed_worktree_still_belongs_to_its_repository(home):
+    tree, identity = home.root / "tree", ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for arguments in (["init"], ["commit", "--allow-empty", "-m", "first"], ["worktree", "add", tree]):
+        home.execute(["git", *identity, *arguments])
+    host = Host(home)
+    host.turn("Before.", session="s", cwd=tree)
+    home.execute(["git", "worktree", "remove", tree])
+    host.turn("After.", session="s", cwd=tree)
+    home.wait_for_prompt("After.")
+    write_log(home.path, "older", tree, [turn("Long before.")])
+    assert "Added 1 turn;" in home.run("import").stdout
+
+
+def test_commands_find_a_project_that_dsh_opened_through_a_symlink(home):
+    link = home.root / "link"
+    link.symlink_to(home.project)
+    with Host(home) as host:
+        host.turn("Said through the link.", cwd=link)
+    assert "Said through the link." in home.run("list", cwd=link, env={"PWD": str(link)}).stdout
+
+
+def test_a_folder_that_has_gone_and_a_full_or_closed_output_give_no_traceback(home):
+    home.write_row()
+    home.run("remember", "A note.")
+
+    def stderr(script):
+        return home.execute(["sh", "-c", script], check=False).stderr
+
+    assert stderr("mkdir gone; cd gone; rmdir ../gone; dsh-memory list").startswith("dsh-memory: the current folder")
+    assert stderr("dsh-memory export >/dev/full") == "dsh-memory: [Errno 28] No space left on device\n"
+    assert stderr("dsh-memory status | true; dsh-memory stop >&-") == ""
+    assert home.status()["daemon"] is None

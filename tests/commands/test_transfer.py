@@ -126,3 +126,16 @@ def test_a_bad_line_is_named_by_its_number(tmp_path, line, complaint):
     file.write_bytes(json.dumps(LINE).encode() + b"\n" + line)
     with pytest.raises(SidecarError, match=complaint):
         list(read_records(file))
+
+
+def test_text_that_was_edited_away_does_not_return_from_the_logs(home):
+    home.write_row()
+    write_log(home.path, "s", home.project, [turn("the old text")])
+    home.run("import")
+    home.run("edit", home.export()[0]["id"], "the new text")
+    file = home.project / "memories.jsonl"
+    file.write_text(home.run("export").stdout)
+    home.write_row(databasePath=str(home.root / "another.sqlite"))
+    assert "Added 0 turns" in home.run("import").stdout
+    home.run("import", file)
+    assert said(home) == ["the new text"]

@@ -57,3 +57,30 @@ def test_editing_the_row_loses_and_doubles_no_turn(dsh: Dsh, home: ThrowawayHome
     (session.fork() if dsh.version == NEW else session).say(said[-1])
     home.wait_for_prompt(said[-1])
     assert prompts(home.wait_for_records(len(said))) == said
+
+
+def test_resuming_a_session_after_a_reload_neither_stores_nor_repeats_its_past(
+    new_dsh: Dsh, home: ThrowawayHome, model: ScriptedModel
+) -> None:
+    home.write_row()
+    running = new_dsh.start("web").ready()
+    before = wait_until(lambda: activations(home))
+    home.write_row(debug=True)
+    wait_until(lambda: activations(home) - before, "the reload")
+
+    def run_elsewhere(text: str, **env: str) -> str:
+        with new_dsh.start(env=env) as other:
+            session = other.session()
+            session.say(text)
+        return session.id
+
+    running.session(run_elsewhere("Off the record.", DSH_MEMORY="off"), resume=True).say("On it.")
+    assert prompts(home.wait_for_prompt("On it.")) == ["On it."]
+
+    unseen = [{"id": "memory-sidecar", "disabled": True}]
+    with new_dsh.start(rows=unseen) as other:
+        session = other.session()
+        session.say(FACT)
+    assert "Added 1 turn;" in home.run("import").stdout
+    running.session(session.id, resume=True).say(QUESTION)
+    assert recalled(model) == ""
