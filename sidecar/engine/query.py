@@ -11,6 +11,7 @@ from sidecar.engine.encoder import Meaning
 # The request in a long prompt stands before or after what was pasted, so only its two ends are read.
 TEXT_TOKENS = 200
 GIST_TOKENS = 32
+END_LINES = 3
 _FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 
 
@@ -27,8 +28,10 @@ def _is_within(text: str, tokens: int) -> bool:
     return len(text) <= 4 * tokens and terms.cost(text) <= tokens
 
 
-def _reads_as_prose(line: str) -> bool:
-    return not line[:1].isspace() and sum(char.isalpha() or char == " " for char in line) > 0.8 * len(line)
+def _reads_as_request(line: str) -> bool:
+    """Not code, a log, a greeting or a thank-you."""
+    letters = sum(char.isalpha() or char == " " for char in line)
+    return not line.startswith(("  ", "\t")) and letters > 0.8 * len(line) and not cues.is_small_talk(line)
 
 
 def _gist(prompt: str) -> str:
@@ -37,8 +40,10 @@ def _gist(prompt: str) -> str:
     prose = _FENCED.sub("\n", prompt).strip() or prompt
     if _is_within(prose, 2 * GIST_TOKENS):
         return prose
-    first, last = _head(prose, GIST_TOKENS).partition("\n")[0], _tail(prose, GIST_TOKENS).rpartition("\n")[2]
-    return "\n".join([line for line in (first, last) if _reads_as_prose(line)] or (first, last))
+    openings = [_head(line, GIST_TOKENS) for line in _head(prose, TEXT_TOKENS).split("\n")[:END_LINES]]
+    closings = [_tail(line, GIST_TOKENS) for line in _tail(prose, TEXT_TOKENS).split("\n")[::-1][:END_LINES]]
+    found = (next(filter(_reads_as_request, lines), "") for lines in (openings, closings))
+    return "\n".join(found).strip() or f"{openings[0]}\n{closings[0]}"
 
 
 @dataclass

@@ -23,6 +23,10 @@ def micros(moment: datetime) -> int:
 
 def add(database: Database, scope: Scope, new: Sequence[Record]) -> int:
     """Stores the records whose ids were never stored, and returns how many those were."""
+    # A huge record that is sent again because its reply came too late must not be indexed again, and late again.
+    with database.reading() as db:
+        known = set(records.known(db, scope.owner, (record["id"] for record in new)))
+    new = [record for record in new if record["id"] not in known]
     times = [micros(datetime.fromisoformat(record["at"])) for record in new]
     # The slow part is done before the lock is taken, so that an import does not hold up live turns.
     segments = [Segment.of_text(r["user"], r["assistant"], time) for r, time in zip(new, times, strict=True)]

@@ -222,4 +222,5 @@ def test_a_request_is_heard_before_or_after_a_long_paste(memory):
 
     assert "90 days" in memory.recall(f"when does the staging password rotate?\n```\n{paste}\n```")
     assert "90 days" in memory.recall(f"{paste}\nwhen does the staging password rotate?")
+    assert "90 days" in memory.recall(f"Hi,\n\nwhen does the staging password rotate?\n{paste}\nThanks!")
     assert memory.recall(f"what does this mean?\n{paste}") == ""
