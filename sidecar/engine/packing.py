@@ -48,7 +48,7 @@ class Packer:
         if self.shelf[entry].cost(number) > self.room:
             self._misses += opens
             return
-        if self.repeats.has(self.shelf[entry], number) or (opens and self._is_echo(place)):
+        if self.repeats.has(self.shelf[entry], number) or (opens and self._is_idle(place)):
             return
         corrections = self._corrections_of(entry)
         if any(each.certain and each.places[0] in self.had for each in corrections):
@@ -71,12 +71,14 @@ class Packer:
             entry: self._render(entry, self.shown[entry]) for entry in sorted(self.shown, key=position, reverse=True)
         }
 
-    def _is_echo(self, place: Place) -> bool:
-        """A request whose short reply only repeated what the reader has."""
+    def _is_idle(self, place: Place) -> bool:
+        """A bare "Noted.", or a request whose short reply only repeated what the reader has."""
         exchange, number = self.shelf[place[0]], place[1]
         reply = exchange.first_reply
+        if number >= reply:
+            return self.repeats.says_nothing(exchange, number)
         states = exchange.passages["cues"][number] and not cues.is_question(exchange.text(number))
-        return number < reply == exchange.size - 1 and not states and self.repeats.has(exchange, reply)
+        return reply == exchange.size - 1 and not states and self.repeats.has(exchange, reply)
 
     def _corrections_of(self, entry: int) -> list[Correction]:
         found = list(self.corrections.of(entry))

@@ -28,6 +28,10 @@ class Repeats:
         said.terms |= exchange.terms(number)
         said.values |= cues.values(exchange.text(number))
 
+    def says_nothing(self, exchange: Exchange, number: int) -> bool:
+        words = exchange.terms(number)
+        return len(words) < TERSE and words.isdisjoint(self._asked) and not cues.values(exchange.text(number))
+
     def has(self, exchange: Exchange, number: int) -> bool:
         text, by_user = exchange.text(number), number < exchange.first_reply
         words, values = exchange.terms(number) if by_user else cues.substance(text), cues.values(text)

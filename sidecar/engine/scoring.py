@@ -13,6 +13,7 @@ MEANING_SHARE = 0.45
 # A passage's own match, against that of its whole exchange.
 PASSAGE_SHARE = 0.25
 COHERENT = 10
+BEST_PASSAGE = 0.65
 PASSAGE_B = 0.3
 # The weight of a term that is only in pasted material.
 PASTED = 0.3
@@ -54,7 +55,10 @@ def _words(pool: Pool, query: Query) -> Array:
     lengths = corpus.lengths[pool.entries, None] / corpus.mean_length
     whole = saturate(np.add.reduceat(pool.counts, pool.first), lengths, EXCHANGE_B) @ weights
     least = FULL_MATCH * weights.sum() or 1
-    return _blend(pool, own / max(own.max(), least), whole[pool.owner] / max(whole.max(), least))
+    own, whole = own / max(own.max(), least), whole / max(whole.max(), least)
+    # Length alone must not bury an exchange that has one good passage.
+    whole = np.maximum(whole, BEST_PASSAGE * np.maximum.reduceat(own, pool.first))
+    return _blend(pool, own, whole[pool.owner])
 
 
 def _meaning(pool: Pool) -> Array:

@@ -140,6 +140,16 @@ def test_a_fact_that_replies_have_echoed_is_given_once_in_a_session(memory):
     assert memory.recall(query, exclude=["m0"]) == ""
 
 
+def test_earlier_askings_neither_bury_a_wordy_answer_nor_leave_a_bare_reply(memory):
+    question = "Which port does the staging server listen on, and when is it rebooted?"
+    wordy = "The staging server is rebooted on Sundays." + " Take your time over it." * 40
+    tell(memory, wordy, "Which port does the staging server listen on?", question, chores=False)
+
+    text = memory.recall(question)
+    assert "Sundays" in text
+    assert "] Assistant: Noted." not in text
+
+
 def test_a_long_session_does_not_crowd_out_an_older_memory(memory):
     own = [record(f"own{n}", f"refund limit step {n}", "", at="2026-04-01T10:00:00Z") for n in range(70)]
     memory.add(*own)
