@@ -31,8 +31,7 @@ def select(shelf: Shelf, pool: Pool, query: Query, scores: Array, had: Had, toke
     order = top(scores, MAX_PASSAGES)
     ranked, best = places(order), scores.max()
     by_exchange = np.maximum.reduceat(scores, pool.first) / (best or 1)
-    lead = 1 - np.sort(by_exchange)[-FIELD:][0]
-    floor = best * max(FLOOR + LEAD * lead, FLOOR_WITHOUT_BEST if ranked and ranked[0] in had else 0)
+    floor = best * _floor(shelf, query, ranked[0], by_exchange, had) if ranked else 0
     # Somewhat more than can fit, since some will be repeats.
     matches = [place for place in ranked[: (scores[order] >= floor).sum()] if place not in had][: 12 + tokens // 20]
     # A rule governs work that it shares no word with, so any request for work brings the closest ones.
@@ -62,6 +61,15 @@ def select(shelf: Shelf, pool: Pool, query: Query, scores: Array, had: Had, toke
         for number in {0, min(shelf[entry].first_reply, shelf[entry].size - 1)}:
             packer.offer((entry, number))
     return packer
+
+
+def _floor(shelf: Shelf, query: Query, best: Place, by_exchange: Array, had: Had) -> float:
+    if best in had:
+        return FLOOR_WITHOUT_BEST
+    exchange, number = shelf[best[0]], best[1]
+    if exchange.terms(number) <= query.terms.keys() and cues.is_question(exchange.text(number)):
+        return FLOOR  # An earlier asking of the same question matches perfectly, but its lead means nothing.
+    return FLOOR + LEAD * (1 - float(np.sort(by_exchange)[-FIELD:][0]))
 
 
 def _with_rest_of_rule(shelf: Shelf, entry: int, number: int) -> list[Place]:
