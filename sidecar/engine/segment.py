@@ -27,7 +27,7 @@ PASSAGE = np.dtype([("start", "<u4"), ("end", "<u4"), ("length", "<u2"), ("by_us
 # A posting is a passage's number in the segment, then this many bits for how often the term occurs in it.
 COUNT_BITS = 4
 MAX_COUNT = (1 << COUNT_BITS) - 1
-_LAYOUT = (ENTRY, np.dtype("<u8"), PASSAGE, np.dtype("<u4"), np.dtype("<u4"))
+_LAYOUT: tuple[np.dtype[Any], ...] = (ENTRY, np.dtype("<u8"), PASSAGE, np.dtype("<u4"), np.dtype("<u4"))
 
 
 def ranges(starts: Array, lengths: Array) -> Array:

@@ -45,6 +45,7 @@ def passage_ids(memory, query, **fields):
 
 
 def test_the_first_exchange_is_recalled_as_dated_attributed_history(memory):
+    """Field case 27: another session's request comes back only as history."""
     tell(memory, ("rename the cache folder", "Renamed it to .store."), chores=False)
 
     assert memory.recall("what about the cache folder?", timezone="Pacific/Kiritimati") == (
@@ -54,6 +55,7 @@ def test_the_first_exchange_is_recalled_as_dated_attributed_history(memory):
 
 
 def test_small_talk_and_other_subjects_get_nothing_from_two_hundred_memories(memory):
+    """Field case 26."""
     tables = ["orders", "users", "invoices", "events", "sessions", "payments", "coupons", "refunds", "plans", "seats"]
     memory.add(
         *(record(f"d{n}", f"Thanks! How do I index column c{n} of the {tables[n % 10]} table?", "") for n in range(200))
@@ -67,6 +69,7 @@ def test_small_talk_and_other_subjects_get_nothing_from_two_hundred_memories(mem
 
 @pytest.mark.parametrize("query", ["缓存", "redis", "订单用什么缓存？"])
 def test_chinese_words_are_found(memory, query):
+    """Field case 29."""
     tell(memory, ("订单服务改用redis缓存", "好的。"))
 
     assert memory.recall(query, timezone="UTC") == "[2026-03-01] User: 订单服务改用redis缓存\nAssistant: 好的。"
@@ -90,6 +93,7 @@ def test_identifiers_and_paths_are_found_whole_and_split(memory, query):
     ],
 )
 def test_a_correction_comes_first_and_the_old_value_never_alone(memory, old, new, query):
+    """Field case 28."""
     tell(memory, old, new)
 
     assert re.fullmatch(r"\[[-\d]+\] [^[]*7200[^[]*\[[-\d]+, older\] [^[]*7100[^[]*", memory.recall(query))
