@@ -193,5 +193,4 @@ class BridgeBackend:
 def _passages(reply: dict[str, Any]) -> Recalled:
     items = reply["items"]
     ids = [passage for item in items for passage in item["passageIds"]]
-    details = [{"id": item["memoryId"], "scores": item["scores"]} for item in items]
-    return Recalled(reply["contextText"], ids, [item["memoryId"] for item in items], details)
+    return Recalled(reply["contextText"], ids, [item["memoryId"] for item in items])

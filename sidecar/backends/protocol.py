@@ -1,7 +1,7 @@
 """What the daemon asks of a backend."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from sidecar.capture.fold import Exchange
@@ -54,7 +54,6 @@ class Recalled:
     text: str = ""
     ids: Sequence[str] = ()
     memories: Sequence[str] = ()
-    details: Sequence[dict[str, Any]] = field(default_factory=list)
 
 
 class Library(Protocol):

@@ -53,9 +53,6 @@ class Channels:
         self._channels: dict[str, Channel] = {}
         self._changing = asyncio.Lock()
 
-    def get(self, key: str) -> Channel | None:
-        return self._channels.get(key)
-
     async def open(self, settings: Settings, variables: Variables, *, check: bool) -> tuple[Channel, str]:
         """The channel, held until `holders` is lowered, and the binding. `check` is the activation check."""
         identity = self._identify(settings, variables)

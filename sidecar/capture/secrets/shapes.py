@@ -140,10 +140,6 @@ def is_hash_or_uuid(value: str) -> bool:
     return bool(_UUID.re.fullmatch(value) or (len(value) in (40, 64) and _HEX.re.fullmatch(value)))
 
 
-def is_hexadecimal(value: str) -> bool:
-    return bool(_UUID.re.fullmatch(value) or _HEX.re.fullmatch(value))
-
-
 def is_password_like(value: str) -> bool:
     """Has a digit or a symbol, and is not a term such as sha256 or 12-character."""
     return len(value) >= 4 and bool(_PASSWORD_LIKE.re.match(value)) and not _TECHNICAL.re.fullmatch(value)
