@@ -16,7 +16,7 @@ PROVIDER_VARIABLE = "GOODMEMORY_STORAGE_PROVIDER"
 DATABASE_VARIABLE = "GOODMEMORY_STORAGE_URL"
 MODEL_VARIABLE = "DSH_MEMORY_EMBEDDING_MODEL"
 
-# The built-in engine's mark in the SQLite header (bytes 68 to 71), which tells its files from GoodMemory's.
+# The built-in engine's mark in the SQLite header, which tells its files from GoodMemory's.
 APPLICATION_ID = 0x4453484D
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
 
@@ -25,6 +25,11 @@ EVERY_WORKSPACE = "*"
 
 # A continuation is a reply without a prompt; it follows its session's previous record. A note has `user` text only.
 Kind = Literal["exchange", "continuation", "note"]
+
+
+def is_builtin(header: bytes) -> bool:
+    """Whether the SQLite file that begins with these bytes is the built-in engine's."""
+    return int.from_bytes(header[68:72]) == APPLICATION_ID
 
 
 class WireScope(TypedDict):

@@ -123,7 +123,7 @@ def _check_owner(database: Path, engine: str) -> None:
         return
     if not header.startswith(b"SQLite format 3\0"):
         raise SettingsError(f"the database {database} is corrupt or not SQLite; restore it, or move it aside")
-    if (int.from_bytes(header[68:72]) == contract.APPLICATION_ID) != (engine == "builtin"):
+    if contract.is_builtin(header) != (engine == "builtin"):
         other = "goodmemory" if engine == "builtin" else "builtin"
         raise SettingsError(
             f"{database} is not a database of engine: {engine}; set engine: {other}, or another databasePath"

@@ -11,7 +11,7 @@ from sidecar.capture.logs import find_logs
 from sidecar.cli.shared import say
 from sidecar.client import replace_older
 from sidecar.config import ManagedSettings, Settings, parse_settings
-from sidecar.contract import APPLICATION_ID
+from sidecar.contract import is_builtin
 from sidecar.display import count
 from sidecar.engine.models import DEFAULT_MODEL, ModelError, fetch, locate
 from sidecar.errors import SettingsError, SidecarError
@@ -183,6 +183,6 @@ class Installer:
 def _engine_of(store: Path) -> str:
     # `plan_launch` reports a file that cannot be read.
     with suppress(OSError), store.open("rb") as file:
-        if int.from_bytes(file.read(72)[68:]) == APPLICATION_ID:
+        if is_builtin(file.read(72)):
             return "builtin"
     return "goodmemory"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sidecar.contract import APPLICATION_ID, DATABASE_VARIABLE
+from sidecar.contract import APPLICATION_ID, DATABASE_VARIABLE, is_builtin
 from sidecar.engine.errors import RequestError, StartupError
 
 LOCK_WAIT_SECONDS = 2
@@ -131,7 +131,7 @@ def _check_header(path: Path) -> None:
         header = file.read(100)
     if len(header) < 100 or not header.startswith(b"SQLite format 3\0"):
         raise StartupError(f"{path} is damaged or not a database; restore a backup, or move it aside to start empty")
-    if int.from_bytes(header[68:72]) != APPLICATION_ID:
+    if not is_builtin(header):
         raise StartupError(
             f"{path} belongs to another program, such as GoodMemory; "
             f"give the built-in engine its own file with databasePath or {DATABASE_VARIABLE}"
