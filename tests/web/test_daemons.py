@@ -1,29 +1,15 @@
 """The page on daemons of its own: their lifetime, and a backend that can do little."""
 
-import json
 from collections.abc import Callable
 
 from playwright.sync_api import Page, expect
 
 from sidecar.web.visits import RETURN_SECONDS
+from tests.backends.router import Router
 from tests.support.home import ThrowawayHome
-from tests.support.loopback import Exchange, LoopbackServer
 from tests.support.waiting import wait_until
 
 Visit = Callable[..., Page]
-
-
-class Router(LoopbackServer):
-    """Enough of MemoryRouter: a search finds all that was ingested."""
-
-    def __init__(self) -> None:
-        self.memories: list[dict] = []
-        super().__init__()
-
-    def answer(self, exchange: Exchange) -> None:
-        if exchange.path.endswith("/ingest"):
-            self.memories += json.loads(exchange.body)["messages"]
-        exchange.reply(200, json.dumps({"memories": self.memories}).encode())
 
 
 def test_an_open_page_keeps_the_daemon_and_a_closed_one_lets_it_go(home: ThrowawayHome, visit: Visit) -> None:
@@ -44,7 +30,7 @@ def test_an_open_page_keeps_the_daemon_and_a_closed_one_lets_it_go(home: Throwaw
 
 def test_memoryrouter_says_what_it_cannot_do_and_a_stopped_daemon_says_so(home: ThrowawayHome, visit: Visit) -> None:
     with Router() as router:
-        home.write_row(mode="memoryrouter", baseUrl=router.url, apiKey="mk_made_up")
+        home.write_row(**router.config(apiKey=router.key))
         page = visit(home.run("ui", "--no-open").stdout.strip())
         expect(page.get_by_text("cannot list or export memories")).to_be_visible()
         expect(page.get_by_text("cannot list vaults")).to_be_visible()
@@ -54,7 +40,7 @@ def test_memoryrouter_says_what_it_cannot_do_and_a_stopped_daemon_says_so(home: 
         page.get_by_role("textbox").fill("Tabs, not spaces.")
         page.get_by_role("button", name="Save").click()
         expect(page.get_by_text("Remembered.")).to_be_visible()
-        page.get_by_role("searchbox").fill("tabs")
+        page.get_by_role("searchbox").fill("spaces")
         page.get_by_role("article", name="Tabs, not spaces.").get_by_role("button", name="Forget").click()
         page.get_by_role("alertdialog").get_by_role("button", name="Forget").click()
         expect(page.get_by_role("alertdialog")).to_contain_text("cannot forget single memories")
