@@ -1,3 +1,3 @@
-from sidecar.cli import main
+from sidecar.frontends.cli import main
 
 main()

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from sidecar import __version__
-from tests.dsh.scene import FACT, QUESTION, recalled
+from tests.end_to_end.scene import FACT, QUESTION, recalled
 from tests.support.dsh import Dsh
 from tests.support.home import CHECKOUT, SHIM, ThrowawayHome
 from tests.support.model import ScriptedModel

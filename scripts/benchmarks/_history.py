@@ -8,11 +8,11 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
 
-from sidecar.contract import Record
 from sidecar.engine import indexer, records, store, vectors
 from sidecar.engine.database import Database
 from sidecar.engine.encoder import Encoder
 from sidecar.engine.request import Request
+from sidecar.model.untyped import Record
 from tests.support.home import CHECKOUT
 
 SCOPE = {"userId": "bench", "workspaceId": "bench", "agentId": "dsh"}

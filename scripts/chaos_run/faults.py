@@ -9,7 +9,8 @@ from pathlib import Path
 import psutil
 
 from scripts.chaos_run.plan import LADEN_DAEMON, Fault
-from sidecar import client, processes
+from sidecar.daemon import client
+from sidecar.system import processes
 from tests.support.home import ThrowawayHome
 
 

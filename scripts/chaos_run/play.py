@@ -11,8 +11,8 @@ from pathlib import Path
 
 from scripts.chaos_run.faults import Saboteur
 from scripts.chaos_run.plan import Fault, Line
-from sidecar.cli.status import read_status
-from sidecar.errors import SidecarError
+from sidecar.frontends.cli.status import read_status
+from sidecar.model.errors import SidecarError
 from tests.support.home import Json, ThrowawayHome
 from tests.support.host import Host
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection
 
-from sidecar.capture.fold import short_id
-from sidecar.text import cut
+from sidecar.dsh.fold import short_id
+from sidecar.model.text import cut
 
 _HEADING = re.compile(r"#.*|[^\n]{0,60}[:：]")
 

@@ -4,11 +4,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from sidecar.capture.fold import Exchange
-from sidecar.config import Settings
-from sidecar.contract import Hit, ListRecords, Page, Record, Selection, Workspace
-from sidecar.errors import SidecarError
-from sidecar.scope import Scope
+from sidecar.dsh.fold import Exchange
+from sidecar.model.errors import SidecarError
+from sidecar.model.settings import Settings
+from sidecar.model.untyped import Hit, ListRecords, Page, Record, Selection, Workspace
+from sidecar.service.workspaces import Scope
 
 
 class BackendError(SidecarError):

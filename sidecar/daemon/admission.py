@@ -10,8 +10,8 @@ from pathlib import Path
 
 from aiohttp import web
 
-from sidecar import processes
-from sidecar.home import Home
+from sidecar.system import processes
+from sidecar.system.home import Home
 
 # A file that still cannot be parsed after this long was torn by a crash or a full disk.
 WRITING_SECONDS = 60

@@ -6,18 +6,19 @@ from typing import Any, cast
 
 from aiohttp import web
 
-from sidecar.capture.fold import Turn
-from sidecar.config import parse_settings, recall_timeout_ms
-from sidecar.daemon import recall, slash
 from sidecar.daemon.admission import RequestError
 from sidecar.daemon.attachment import Attachment
-from sidecar.daemon.channels import NoKeyError, needed_variables
-from sidecar.daemon.core import Core
-from sidecar.daemon.intake import LONG_TEXT
+from sidecar.daemon.lifetime import Core
 from sidecar.daemon.server import Json, line, read_json, reply, uninterrupted
-from sidecar.errors import SidecarError
-from sidecar.log import log
-from sidecar.rows import shadowed
+from sidecar.delivery.pool import NoKeyError, needed_variables
+from sidecar.dsh.fold import Turn
+from sidecar.dsh.patches import shadowed
+from sidecar.frontends import slash
+from sidecar.model.errors import SidecarError
+from sidecar.model.settings import parse_settings, recall_timeout_ms
+from sidecar.service import recall
+from sidecar.service.capture import LONG_TEXT
+from sidecar.system.log import log
 
 Operation = Callable[[Core, Attachment, Json], Awaitable[object]]
 

@@ -16,17 +16,17 @@ from typing import Any
 from aiohttp import web
 
 from sidecar import __version__
-from sidecar.config import parse_settings
-from sidecar.daemon import manage
 from sidecar.daemon.api import Api
-from sidecar.daemon.channels import needed_variables
-from sidecar.daemon.core import Core
+from sidecar.daemon.lifetime import Core
 from sidecar.daemon.server import new_application
 from sidecar.daemon.store import Store
-from sidecar.errors import SidecarError
-from sidecar.home import Home
-from sidecar.log import log, start_logging
-from sidecar.web.routes import add_routes as add_page_routes
+from sidecar.delivery.pool import needed_variables
+from sidecar.frontends.web.routes import add_routes as add_page_routes
+from sidecar.model.errors import SidecarError
+from sidecar.model.settings import parse_settings
+from sidecar.service import operations as manage
+from sidecar.system.home import Home
+from sidecar.system.log import log, start_logging
 
 DRAIN_SECONDS = 10
 # The drain, then a bridge's grace, and some to spare.

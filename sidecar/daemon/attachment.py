@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from sidecar.config import Settings
-from sidecar.daemon.channel import Channel
+from sidecar.delivery.destination import Channel
+from sidecar.model.settings import Settings
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,11 @@ from typing import Any
 import filelock
 import psutil
 
-from sidecar import __version__, client, processes
-from sidecar.errors import SidecarError
-from sidecar.home import Home, write_private
+from sidecar import __version__
+from sidecar.daemon import client
+from sidecar.model.errors import SidecarError
+from sidecar.system import processes
+from sidecar.system.home import Home, write_private
 
 # How long a daemon may be silent without using the CPU, and how long at all.
 FROZEN_SECONDS = 10

@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from sidecar.capture.fold import Turn
-from sidecar.capture.logs import LogError, logs_of, read_turns
-from sidecar.config import parse_settings
 from sidecar.daemon.admission import Admission, is_fresh, wrote_and_lives
-from sidecar.daemon.channels import Channels
-from sidecar.daemon.intake import Intake
 from sidecar.daemon.store import Store
-from sidecar.home import Home
-from sidecar.log import log
+from sidecar.delivery.pool import Channels
+from sidecar.dsh.fold import Turn
+from sidecar.dsh.logs import LogError, logs_of, read_turns
+from sidecar.model.settings import parse_settings
+from sidecar.service.capture import Intake
+from sidecar.system.home import Home
+from sidecar.system.log import log
 
 RECHECK_SECONDS = (0.25, 30.0)
 # A new outbox learns a marker's backend only when a client with the same settings attaches.

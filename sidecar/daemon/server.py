@@ -8,11 +8,11 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from sidecar.contract import MAX_REQUEST_BYTES
 from sidecar.daemon.admission import RequestError
-from sidecar.daemon.core import Core
-from sidecar.errors import SidecarError, StorageError
-from sidecar.log import log
+from sidecar.daemon.lifetime import Core
+from sidecar.model.contract import MAX_REQUEST_BYTES
+from sidecar.model.errors import SidecarError, StorageError
+from sidecar.system.log import log
 
 Json = dict[str, Any]
 

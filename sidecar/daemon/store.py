@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 from pathlib import Path
 
-from sidecar.daemon.sessions import Sessions
 from sidecar.delivery.database import Database
 from sidecar.delivery.outbox import Outbox
 from sidecar.delivery.registry import Registry
-from sidecar.errors import StorageError
+from sidecar.model.errors import StorageError
+from sidecar.service.given import Sessions
 
 
 class Store:

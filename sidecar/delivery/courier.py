@@ -8,10 +8,10 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from sidecar.backends.protocol import Backend, BackendError, DeniedError, Receipt, RefusedError
-from sidecar.backoff import back_off
 from sidecar.delivery.outbox import BACKGROUND, Item, Outbox
-from sidecar.errors import SidecarError
-from sidecar.log import log
+from sidecar.model.errors import SidecarError
+from sidecar.system.backoff import back_off
+from sidecar.system.log import log
 
 LANES_AT_ONCE = 8
 STRIKES = 5

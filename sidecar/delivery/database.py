@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from sidecar.errors import StorageError
+from sidecar.model.errors import StorageError
 
 # Applied in order; `user_version` counts those that a file has had.
 MIGRATIONS = (

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from sidecar.capture.fold import Exchange
 from sidecar.delivery.database import Database
-from sidecar.scope import Scope
+from sidecar.dsh.fold import Exchange
+from sidecar.service.workspaces import Scope
 
 # Live turns have their scope's key as lane. Imports, and second chances for parked items, share this one.
 BACKGROUND = "background"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sidecar.delivery.database import Database
-from sidecar.text import storable
+from sidecar.model.text import storable
 
 Json = dict[str, Any]
 

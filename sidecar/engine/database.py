@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sidecar.contract import APPLICATION_ID, DATABASE_VARIABLE, is_builtin
 from sidecar.engine.errors import RequestError, StartupError
+from sidecar.model.contract import APPLICATION_ID, DATABASE_VARIABLE, is_builtin
 
 LOCK_WAIT_SECONDS = 2
 

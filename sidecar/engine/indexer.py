@@ -4,12 +4,12 @@ import threading
 import time
 from pathlib import Path
 
-from sidecar.contract import Embedding
 from sidecar.engine import models, passages, records, vectors
 from sidecar.engine.database import Database
 from sidecar.engine.encoder import Encoder
 from sidecar.engine.errors import report
 from sidecar.engine.segment import Array
+from sidecar.model.untyped import Embedding
 
 # The start of a message says what it is about. The rest is found by its words, which bounds the work for a long one.
 USER_PASSAGES = 8

@@ -10,7 +10,6 @@ from dataclasses import replace
 from sqlite3 import Connection
 from typing import cast, get_args
 
-from sidecar.contract import CONTRACT_VERSION, EXTENSION, Health, Kind, Page, Record
 from sidecar.engine import records, store
 from sidecar.engine.database import Database
 from sidecar.engine.indexer import Indexer
@@ -20,6 +19,7 @@ from sidecar.engine.recall import Recaller
 from sidecar.engine.records import Filter
 from sidecar.engine.request import Fields, Request
 from sidecar.engine.terms import cost
+from sidecar.model.untyped import CONTRACT_VERSION, EXTENSION, Health, Kind, Page, Record
 
 Reply = dict[str, object]
 

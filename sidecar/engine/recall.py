@@ -10,7 +10,6 @@ from sqlite3 import Connection
 
 import numpy as np
 
-from sidecar.contract import EVERY_WORKSPACE, Hit, RecallItem
 from sidecar.engine import records, relevance, scoring, selection
 from sidecar.engine.database import Database
 from sidecar.engine.exchange import PASSAGE_ID, Shelf
@@ -23,6 +22,7 @@ from sidecar.engine.scoring import Scores
 from sidecar.engine.segment import Array
 from sidecar.engine.vectors import VectorIndex
 from sidecar.engine.words import Corpus, WordIndex
+from sidecar.model.untyped import EVERY_WORKSPACE, Hit, RecallItem
 
 # The cosine from which a search shows a record that has none of its words.
 CLOSE = 0.45

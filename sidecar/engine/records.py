@@ -8,8 +8,8 @@ from itertools import islice
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from sidecar.contract import Kind, Record, Workspace
 from sidecar.engine.request import Scope
+from sidecar.model.untyped import Kind, Record, Workspace
 
 _ROWS = """SELECT micros, seq, records.id, kind, at, workspace, session, scope, body, reply_start
            FROM records JOIN scopes ON scopes.id = scope"""

@@ -13,10 +13,16 @@ from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sidecar.contract import CONTRACT_VERSION, DATABASE_VARIABLE, MAX_REQUEST_BYTES, MODEL_VARIABLE, TOKEN_VARIABLE
 from sidecar.engine.database import Database
 from sidecar.engine.errors import RequestError, StartupError, report
 from sidecar.engine.request import Request
+from sidecar.model.contract import (
+    CONTRACT_VERSION,
+    DATABASE_VARIABLE,
+    MAX_REQUEST_BYTES,
+    MODEL_VARIABLE,
+    TOKEN_VARIABLE,
+)
 
 if TYPE_CHECKING:
     from sidecar.engine.operations import Operations

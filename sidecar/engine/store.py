@@ -6,13 +6,13 @@ from datetime import UTC, datetime, timedelta
 from sqlite3 import Connection
 from typing import cast
 
-from sidecar.contract import Record
 from sidecar.engine import records, words
 from sidecar.engine.database import Database
 from sidecar.engine.errors import RequestError
 from sidecar.engine.records import Filter, Row
 from sidecar.engine.request import Scope
 from sidecar.engine.segment import Segment
+from sidecar.model.untyped import Record
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import TypeVar
 
 from sidecar.backends.protocol import Recalled
-from sidecar.capture.fold import Exchange, instant
-from sidecar.config import parse_settings
-from sidecar.contract import Record
 from sidecar.daemon.attachment import Attachment
-from sidecar.daemon.channels import Channels, needed_variables
-from sidecar.daemon.intake import Intake
-from sidecar.daemon.memories import Memories
-from sidecar.daemon.recall import look_up
 from sidecar.daemon.store import Store
 from sidecar.delivery.outbox import Item
-from sidecar.scope import Scope
+from sidecar.delivery.pool import Channels, needed_variables
+from sidecar.dsh.fold import Exchange, instant
+from sidecar.model.settings import parse_settings
+from sidecar.model.untyped import Record
+from sidecar.service.capture import Intake
+from sidecar.service.memories import Memories
+from sidecar.service.recall import look_up
+from sidecar.service.workspaces import Scope
 from tests.support.home import Json, ThrowawayHome
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psutil
 
-from sidecar.home import write_private
+from sidecar.system.home import write_private
 from tests.support.home import Json, ThrowawayHome
 from tests.support.node import path_with_node
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sidecar.errors import SidecarError, UnsupportedError
+from sidecar.model.errors import SidecarError, UnsupportedError
 from tests.backends.standin import GOODMEMORY
 from tests.support.home import BUILTIN
 

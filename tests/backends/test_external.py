@@ -9,8 +9,8 @@ import pytest
 
 from sidecar.backends import http
 from sidecar.backends.protocol import BackendError, DeniedError
-from sidecar.daemon import channel
-from sidecar.errors import SettingsError
+from sidecar.delivery import destination as channel
+from sidecar.model.errors import SettingsError
 from tests.backends.recording import TOKEN, Replay, response
 from tests.backends.rig import until
 from tests.backends.tunnel import Tunnel

@@ -12,9 +12,9 @@ import psutil
 import pytest
 
 from sidecar.backends.protocol import StartError
-from sidecar.contract import DATABASE_VARIABLE, PROVIDER_VARIABLE, TOKEN_VARIABLE
-from sidecar.errors import SidecarError
-from sidecar.processes import is_alive
+from sidecar.model.contract import DATABASE_VARIABLE, PROVIDER_VARIABLE, TOKEN_VARIABLE
+from sidecar.model.errors import SidecarError
+from sidecar.system.processes import is_alive
 from tests.backends.recording import RECORDED
 from tests.backends.rig import wait_for_status
 from tests.backends.standin import GOODMEMORY

@@ -7,9 +7,9 @@ import psutil
 import pytest
 
 from sidecar.backends.protocol import StartError
-from sidecar.contract import APPLICATION_ID, MODEL_VARIABLE
-from sidecar.daemon import channels
-from sidecar.errors import SettingsError
+from sidecar.delivery import pool as channels
+from sidecar.model.contract import APPLICATION_ID, MODEL_VARIABLE
+from sidecar.model.errors import SettingsError
 from tests.backends.rig import Rig, files_with
 from tests.backends.standin import GOODMEMORY, StandIn
 from tests.support.home import BUILTIN, ThrowawayHome

@@ -7,10 +7,10 @@ import time
 import pytest
 
 from sidecar.backends.protocol import BackendError, DeniedError
-from sidecar.capture.frame import CLOSING, OPENING
-from sidecar.daemon.channels import NoKeyError
-from sidecar.daemon.recall import injection
-from sidecar.scope import workspace_id
+from sidecar.delivery.pool import NoKeyError
+from sidecar.model.frame import CLOSING, OPENING
+from sidecar.service.recall import injection
+from sidecar.service.workspaces import workspace_id
 from tests.backends.rig import until
 from tests.backends.router import Trouble, new_key
 from tests.backends.tunnel import Tunnel

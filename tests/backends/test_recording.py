@@ -5,9 +5,9 @@ from datetime import datetime
 
 import pytest
 
+from sidecar.backends.goodmemory.writer import EXTRACTION_TRIES
 from sidecar.backends.protocol import BackendError, DeniedError, RefusedError
-from sidecar.backends.writer import EXTRACTION_TRIES
-from sidecar.errors import SidecarError
+from sidecar.model.errors import SidecarError
 from tests.backends.recording import RECORDED, response
 
 SCOPE = {"userId": "user-1", "workspaceId": "ws-1"}

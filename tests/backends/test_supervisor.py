@@ -7,10 +7,12 @@ import time
 
 import pytest
 
-from sidecar.backends import bridge, guard
+from sidecar.backends.bridge import backend as bridge
 from sidecar.backends.protocol import BackendError, StartError
-from sidecar.backends.supervisor import Patience, Supervisor
-from sidecar.daemon import channel, channels
+from sidecar.backends.supervision import guard
+from sidecar.backends.supervision.supervisor import Patience, Supervisor
+from sidecar.delivery import destination as channel
+from sidecar.delivery import pool as channels
 from sidecar.delivery.courier import STRIKES, Courier, Pace
 from tests.backends.rig import until
 from tests.backends.standin import GOODMEMORY

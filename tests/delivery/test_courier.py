@@ -6,12 +6,12 @@ import random
 import pytest
 
 from sidecar.backends.protocol import BackendError, DeniedError, Receipt, RefusedError
-from sidecar.backoff import back_off
-from sidecar.capture.fold import Exchange
 from sidecar.delivery.courier import Courier, Pace
 from sidecar.delivery.database import Database
 from sidecar.delivery.outbox import BACKGROUND, Outbox
-from sidecar.scope import Scope
+from sidecar.dsh.fold import Exchange
+from sidecar.service.workspaces import Scope
+from sidecar.system.backoff import back_off
 
 QUICK = Pace(first_retry=0.001, longest_retry=0.005, patience=0, second_chance=600)
 A, B, C = (Scope("u", name, "dsh") for name in "abc")

@@ -10,7 +10,7 @@ import uuid
 from contextlib import closing
 from urllib.parse import urlsplit
 
-from sidecar.contract import DATABASE_VARIABLE, MODEL_VARIABLE, TOKEN_VARIABLE
+from sidecar.model.contract import DATABASE_VARIABLE, MODEL_VARIABLE, TOKEN_VARIABLE
 
 TOKEN = "engine-test-token"
 COMMAND = [sys.executable, "-m", "sidecar.engine", "--host", "127.0.0.1", "--recommended", "--port"]

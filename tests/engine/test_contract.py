@@ -5,7 +5,7 @@ import json
 import pytest
 from goodmemory_client import GoodMemoryBridgeError, GoodMemoryClient, Scope
 
-from sidecar.contract import CONTRACT_VERSION, MAX_REQUEST_BYTES
+from sidecar.model.contract import CONTRACT_VERSION, MAX_REQUEST_BYTES
 from tests.engine.bridge import TOKEN, record
 
 AUTHORIZED = {"authorization": f"Bearer {TOKEN}"}

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
-from sidecar.contract import APPLICATION_ID, CONTRACT_VERSION, DATABASE_VARIABLE, EXTENSION, TOKEN_VARIABLE
+from sidecar.model.contract import APPLICATION_ID, CONTRACT_VERSION, DATABASE_VARIABLE, EXTENSION, TOKEN_VARIABLE
 from tests.engine.bridge import COMMAND, environment, record, until
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and file modes")

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from sidecar.contract import EVERY_WORKSPACE
+from sidecar.model.untyped import EVERY_WORKSPACE
 from tests.engine.bridge import record
 
 

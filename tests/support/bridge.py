@@ -3,7 +3,7 @@
 import json
 import secrets
 
-from sidecar.contract import DATABASE_VARIABLE, MODEL_VARIABLE, PROVIDER_VARIABLE, TOKEN_VARIABLE
+from sidecar.model.contract import DATABASE_VARIABLE, MODEL_VARIABLE, PROVIDER_VARIABLE, TOKEN_VARIABLE
 from tests.support.home import ThrowawayHome
 
 

@@ -13,7 +13,7 @@ from typing import Any, Self
 
 import psutil
 
-from sidecar.home import Home, write_private
+from sidecar.system.home import Home, write_private
 from tests.support.child import Child
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
 

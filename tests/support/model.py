@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from sidecar.capture.frame import OPENING
+from sidecar.model.frame import OPENING
 from tests.support.loopback import Exchange, LoopbackServer
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
 

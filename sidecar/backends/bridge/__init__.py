@@ -1,0 +1,1 @@
+"""The client for any bridge that speaks GoodMemory's HTTP contract."""

@@ -1,0 +1,122 @@
+"""GoodMemory's export as notes, and which of them come from one sentence."""
+
+import json
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sidecar.dsh.fold import instant
+from sidecar.model.untyped import EVERY_WORKSPACE, Record
+from sidecar.service.workspaces import Scope
+
+PROFILE = "profile"
+
+_TEXT_FIELDS = {
+    "facts": "content",
+    "preferences": "value",
+    "feedback": "rule",
+    "references": "pointer",
+    "episodes": "summary",
+    "evidence": "excerpt",
+}
+_PROFILE_FIELD = re.compile("(name|role|organization|location|timezone|languagepreference|currentproject): ")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`phrases` are how other entries quote it."""
+
+    collection: str
+    record: Record
+    scope: Scope
+    active: bool
+    phrases: Sequence[str]
+
+    @property
+    def id(self) -> str:
+        return self.record["id"]
+
+    @property
+    def text(self) -> str:
+        return self.record["user"]
+
+    @property
+    def is_copy(self) -> bool:
+        return self.collection in ("episodes", "evidence")
+
+    def quotes(self, other: "Entry") -> bool:
+        """The profile belongs to the user, so it can be quoted in any workspace."""
+        text = _plain(self.text)
+        return (other.id == PROFILE or other.scope == self.scope) and any(phrase in text for phrase in other.phrases)
+
+    def is_twin_of(self, other: "Entry") -> bool:
+        """One sentence can become both a rule, which has all of it, and a fact or preference, which has a part."""
+        if (
+            self.is_copy
+            or other.is_copy
+            or (self.scope, self.record["session"]) != (other.scope, other.record["session"])
+        ):
+            return False
+        rule, part = (self, other) if self.collection == "feedback" else (other, self)
+        return rule.collection == "feedback" != part.collection and rule.quotes(part)
+
+
+def read_export(durable: Mapping[str, Any]) -> Iterator[Entry]:
+    for collection, field in _TEXT_FIELDS.items():
+        for raw in durable.get(collection) or ():
+            if raw.get(field) and not raw.get("tenantId"):
+                text = raw[field] if isinstance(raw[field], str) else json.dumps(raw[field], ensure_ascii=False)
+                scope = Scope(raw["userId"], raw.get("workspaceId"), raw.get("agentId"))
+                active = raw.get("lifecycle", "active") == "active"
+                yield Entry(collection, _note(raw, text), scope, active, [_plain(text) or text])
+    if profile := durable.get("profile"):
+        yield from _profile(profile)
+
+
+def worth_listing(entries: Sequence[Entry]) -> list[Entry]:
+    """Without evidence, and without the episodes that only repeat other entries, as nearly all do."""
+    originals = [entry for entry in entries if entry.active and not entry.is_copy]
+    listed = {(entry.scope if entry.id != PROFILE else None, phrase) for entry in originals for phrase in entry.phrases}
+
+    has_profile = any(entry.id == PROFILE for entry in entries)
+
+    def is_listed(part: str, scope: Scope) -> bool:
+        # A workspace's export lacks the profile that its episodes quote.
+        return (scope, part) in listed or ((None, part) in listed if has_profile else bool(_PROFILE_FIELD.match(part)))
+
+    def repeats(episode: Entry) -> bool:
+        # "Conversation covered: one / two / Assistant follow-through captured."
+        parts = [_plain(part) for part in episode.text.partition(": ")[2].split(" / ")[:-1]]
+        return bool(parts) and all(is_listed(part, episode.scope) for part in parts)
+
+    return originals + [entry for entry in entries if entry.collection == "episodes" and not repeats(entry)]
+
+
+def _profile(raw: Mapping[str, Any]) -> Iterator[Entry]:
+    context = raw.get("activeContext") or {}
+    fields = [
+        *(raw.get("identity") or {}).items(),
+        *(("currentProject", project) for project in context.get("currentProjects") or ()),
+        *(("goal", goal) for goal in context.get("goals") or ()),
+    ]
+    if parts := [f"{name}: {value}" for name, value in fields]:
+        record = _note({**raw, "id": PROFILE, "workspaceId": EVERY_WORKSPACE}, "; ".join(parts))
+        yield Entry(PROFILE, record, Scope(raw["userId"], None, None), True, [_plain(part) for part in parts])
+
+
+def _note(raw: Mapping[str, Any], text: str) -> Record:
+    return {
+        "id": raw["id"],
+        "kind": "note",
+        "at": raw.get("createdAt") or raw.get("updatedAt") or instant(time.time()),
+        "workspace": raw.get("workspaceId"),
+        "session": raw.get("sessionId"),
+        "user": text,
+        "assistant": "",
+    }
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split()).strip(" .。:：")

@@ -1,0 +1,143 @@
+"""Seeing and correcting what GoodMemory holds. Each of its facts, preferences and rules shows as a note.
+
+Its export and forget reach every workspace and agent that the scope omits, and only one session if the scope has
+one. So no session is ever sent, every record is checked against the scope, and each is changed in its own.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from sidecar.backends.bridge.wire import Bridge
+from sidecar.backends.goodmemory.export import PROFILE, Entry, read_export, worth_listing
+from sidecar.dsh.fold import short_id
+from sidecar.model.errors import SidecarError, UnsupportedError
+from sidecar.model.untyped import EVERY_WORKSPACE, Hit, ListRecords, Page, Record, Selection, Workspace
+from sidecar.service.workspaces import Scope
+
+_SECONDS = 300
+_HAN = "\u3400-\u9fff"
+
+
+class GoodMemoryLibrary:
+    after_forgetting = "GoodMemory no longer recalls it, but its database file still holds the bytes."
+
+    def __init__(self, bridge: Bridge) -> None:
+        self._bridge = bridge
+
+    async def page(self, scope: Scope, request: ListRecords) -> Page:
+        entries = worth_listing(await self._entries(scope, request))
+        records = [entry.record for entry in _selected(entries, request)]
+        records.sort(key=lambda record: record["at"], reverse=not request.get("oldestFirst"))
+        start = int(request.get("cursor") or 0)
+        end = start + request.get("limit", len(records))
+        return {"records": records[start:end], "next": str(end) if end < len(records) else None}
+
+    async def search(self, scope: Scope, text: str, limit: int, *, everywhere: bool) -> list[Hit]:
+        """By words over an export: a recall has no scores, stays in one workspace, and can block the bridge."""
+        words = _words(text)
+        hits: list[Hit] = []
+        for record in (await self.page(scope, {"allWorkspaces": everywhere}))["records"]:
+            folded = record["user"].casefold()
+            if found := sum(bool(word.search(folded)) for word in words):
+                hits.append({"record": record, "passage": record["user"], "scores": {"words": found / len(words)}})
+        return sorted(hits, key=lambda hit: -hit["scores"]["words"])[:limit]
+
+    async def workspaces(self, scope: Scope) -> list[Workspace]:
+        found: dict[str | None, Workspace] = {}
+        for record in (await self.page(scope, {"allWorkspaces": True}))["records"]:
+            name = record["workspace"]
+            found.setdefault(name, {"workspace": name, "count": 0, "lastAt": record["at"]})["count"] += 1
+        return list(found.values())
+
+    async def edit(self, scope: Scope, memory: str, user: str | None, assistant: str | None) -> Record | None:
+        entries = await self._entries(scope, {"allWorkspaces": True})
+        if not (old := next((entry for entry in entries if entry.id == memory and entry.active), None)):
+            return None
+        if not user or assistant:
+            raise UnsupportedError("a GoodMemory memory has one text and no assistant's side; give just the new text")
+        revised = await self._revise(old, user)
+        # Its twins and copies would go on bringing up the old text.
+        stale = [old]
+        for twin in (entry for entry in entries if entry.active and entry.is_twin_of(old)):
+            before, found, after = twin.text.partition(old.text)
+            if found:
+                await self._revise(twin, before + user + after)
+            if found or twin.text not in user:
+                stale.append(twin)
+        await self._erase(stale, entries)
+        return {**old.record, "id": revised, "user": user}
+
+    async def forget(self, scope: Scope, selection: Selection) -> list[str]:
+        entries = await self._entries(scope, selection)
+        chosen = _selected(entries, selection)
+        # A whole session or workspace has its twins in it.
+        twins = [entry for one in chosen for entry in entries if entry.is_twin_of(one)] if "ids" in selection else []
+        gone = await self._erase([*twins, *chosen], entries)
+        counted = {*selection.get("ids", ()), *(entry.id for entry in worth_listing(entries))}
+        return [memory for memory in gone if memory in counted]
+
+    async def move(self, scope: Scope, workspace: str) -> int:
+        raise UnsupportedError(
+            "GoodMemory cannot move memories; run `dsh-memory export > FILE` in the old folder (an empty one will do), "
+            "then `dsh-memory import FILE --here` in the new"
+        )
+
+    async def known(self, scope: Scope, ids: Sequence[str]) -> set[str] | None:
+        return None
+
+    def check_everywhere(self) -> None:
+        raise UnsupportedError(
+            "GoodMemory has no notes for every workspace; remember it in each, or use the built-in engine"
+        )
+
+    async def _entries(self, scope: Scope, selection: Selection) -> list[Entry]:
+        everywhere = selection.get("allWorkspaces", False)
+        # The profile is in no export but that of the user alone.
+        with_profile = everywhere or scope.workspace == EVERY_WORKSPACE
+        asked = Scope(scope.user, None, None) if with_profile else scope
+        entries = read_export((await self._ask("export", asked, {}))["exported"]["durable"])
+        if everywhere:
+            return [entry for entry in entries if entry.id == PROFILE or entry.scope.agent == scope.agent]
+        return [entry for entry in entries if (with_profile if entry.id == PROFILE else entry.scope == scope)]
+
+    async def _revise(self, entry: Entry, text: str) -> str:
+        fields = {"target": {"memoryId": entry.id}, "revision": {"content": text}, "reason": "user_correction"}
+        result = (await self._ask("revise", entry.scope, fields | {"idempotencyKey": short_id(entry.id, text)}))[
+            "result"
+        ]
+        if not result.get("accepted"):
+            raise SidecarError("GoodMemory does not revise this memory; forget it, then remember the new text")
+        return str(result["newMemoryId"])
+
+    async def _erase(self, chosen: Sequence[Entry], entries: Sequence[Entry]) -> list[str]:
+        """Copies first, so that what was asked for is still there to ask for again if this is cut short."""
+        ids = {entry.id for entry in chosen}
+        others = (entry for entry in entries if entry.is_copy and entry.id not in ids)
+        copies = [entry for entry in others if any(entry.quotes(one) for one in chosen if not one.is_copy)]
+        gone = []
+        for entry in {entry.id: entry for entry in (*copies, *chosen)}.values():
+            target = entry.scope.user if entry.id == PROFILE else entry.id
+            if (await self._ask("forget", entry.scope, {"memoryId": target}))["result"]["forgotten"]:
+                gone.append(entry.id)
+        return gone
+
+    async def _ask(self, operation: str, scope: Scope, fields: dict[str, Any]) -> dict[str, Any]:
+        return await self._bridge.call(operation, scope, fields, seconds=_SECONDS)
+
+
+def _selected(entries: Sequence[Entry], selection: Selection) -> list[Entry]:
+    ids, session = selection.get("ids"), selection.get("session")
+    return [
+        entry
+        for entry in entries
+        if (ids is None or entry.id in ids) and (session is None or entry.record["session"] == session)
+    ]
+
+
+def _words(text: str) -> list[re.Pattern[str]]:
+    """Beginnings of words; for Chinese, which has no spaces, pairs of characters."""
+    text = text.casefold()
+    pairs = [run[i : i + 2] for run in re.findall(f"[{_HAN}]+", text) for i in range(max(1, len(run) - 1))]
+    words = [rf"(?<![a-z0-9]){word}" for word in re.findall(rf"[^\W{_HAN}]+", text)]
+    return [re.compile(pattern) for pattern in dict.fromkeys([*pairs, *words])]

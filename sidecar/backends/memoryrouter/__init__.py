@@ -1,0 +1,1 @@
+"""The hosted MemoryRouter API."""

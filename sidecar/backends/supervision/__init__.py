@@ -1,0 +1,1 @@
+"""Starting a managed bridge and keeping it running."""

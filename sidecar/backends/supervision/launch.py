@@ -1,0 +1,130 @@
+"""What to run for a managed backend, and in which environment."""
+
+import os
+import shutil
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sidecar.model import contract
+from sidecar.model.errors import SettingsError
+from sidecar.model.settings import ManagedSettings
+from sidecar.system.home import Home
+
+BRIDGE = "goodmemory-http-bridge"
+BUN_VARIABLE = "GOODMEMORY_BUN_BINARY"
+OR_BUILTIN = "or use the built-in engine: dsh-memory install --engine builtin"
+
+PROVIDER_VARIABLES = tuple(
+    f"GOODMEMORY_{use}_{part}"
+    for use in ("EMBEDDING", "ASSISTED_EXTRACTOR")
+    for part in ("PROVIDER", "MODEL", "API_KEY", "BASE_URL")
+)
+CA_VARIABLES = ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+NETWORK_VARIABLES = (*_PROXY_VARIABLES, *(name.upper() for name in _PROXY_VARIABLES), *CA_VARIABLES)
+_SYSTEM_VARIABLES = (
+    *("PATH", "HOME", "TMPDIR", "TZ", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "XDG_CACHE_HOME"),
+    *("SYSTEMROOT", "COMSPEC", "PATHEXT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"),
+)
+_ENGINE_VARIABLES = {
+    "builtin": ("HF_HOME", "HF_HUB_CACHE", "PYTHONPATH"),
+    "goodmemory": (BUN_VARIABLE, *PROVIDER_VARIABLES, *NETWORK_VARIABLES),
+}
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: list[str]
+    environment: dict[str, str] = field(repr=False)
+
+
+def launch_variables(settings: ManagedSettings) -> tuple[str, ...]:
+    """The only variables that a bridge may inherit."""
+    return (*_SYSTEM_VARIABLES, *_ENGINE_VARIABLES[settings.engine])
+
+
+def providers(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: variables[name] for name in PROVIDER_VARIABLES if variables.get(name)}
+
+
+def inherited(settings: ManagedSettings, variables: Mapping[str, str]) -> dict[str, str]:
+    """Only a bridge with a provider needs the network, and a proxy's URL can hold a password."""
+    unneeded = () if providers(variables) else NETWORK_VARIABLES
+    return {
+        name: variables[name] for name in launch_variables(settings) if variables.get(name) and name not in unneeded
+    }
+
+
+def plan_launch(home: Home, settings: ManagedSettings, variables: Mapping[str, str]) -> Launch:
+    """All but the token. Raises with the remedy if something is missing."""
+    database = settings.database(home)
+    _check_owner(database, settings.engine)
+    environment = inherited(settings, variables)
+    environment |= {contract.PROVIDER_VARIABLE: "sqlite", contract.DATABASE_VARIABLE: str(database)}
+    if settings.embedding_model:
+        environment[contract.MODEL_VARIABLE] = settings.embedding_model
+    command = _command(home, settings, variables)
+    if settings.engine == "goodmemory":
+        environment["BUN_OPTIONS"] = "--no-env-file --no-orphans"
+        if bun := find_bun(variables):
+            environment[BUN_VARIABLE] = str(bun)
+        elif variables.get(BUN_VARIABLE) or not settings.bridge_command:
+            raise SettingsError(
+                f"Bun was not found; install it (1.3.14 or newer) or name it in {BUN_VARIABLE}, {OR_BUILTIN}"
+            )
+    return Launch([*command, "--host", "127.0.0.1", "--port", "0", "--recommended"], environment)
+
+
+def find_goodmemory(home: Home, variables: Mapping[str, str]) -> Path | None:
+    """On PATH, or among a profile's packages, where dsh-goodmemory brought it."""
+    layouts = ("*/node_modules/.bin", "*/node_modules/.pnpm/node_modules/.bin", "*/node_modules/*/node_modules/.bin")
+    folders = [str(folder) for layout in layouts for folder in sorted((home.dsh / "profiles").glob(layout))]
+    return _which(BRIDGE, variables, *folders)
+
+
+def find_bun(variables: Mapping[str, str]) -> Path | None:
+    return _which(variables.get(BUN_VARIABLE) or "bun", variables, str(Path.home() / ".bun" / "bin"))
+
+
+def _command(home: Home, settings: ManagedSettings, variables: Mapping[str, str]) -> list[str]:
+    if settings.bridge_command:
+        program, *arguments = settings.bridge_command
+        if found := _which(program, variables):
+            return [str(found), *arguments]
+        raise SettingsError(
+            f"bridgeCommand {program} was not found; give a name on PATH or an absolute path "
+            f"(a list, if it has arguments), {OR_BUILTIN}"
+        )
+    if settings.engine == "builtin":
+        return [sys.executable, "-P", "-m", "sidecar.engine"]
+    if found := find_goodmemory(home, variables):
+        return [str(found)]
+    raise SettingsError(f"{BRIDGE} was not found; run `npm install -g goodmemory` or set bridgeCommand, {OR_BUILTIN}")
+
+
+def _which(program: str, variables: Mapping[str, str], *more: str) -> Path | None:
+    """Never relative to the current folder, which may be somebody else's project."""
+    folders = [folder for folder in (*variables.get("PATH", "").split(os.pathsep), *more) if Path(folder).is_absolute()]
+    found = shutil.which(Path(program).expanduser(), path=os.pathsep.join(folders))
+    return Path(found) if found and Path(found).is_absolute() else None
+
+
+def _check_owner(database: Path, engine: str) -> None:
+    try:
+        with database.open("rb") as file:
+            header = file.read(72)
+    except FileNotFoundError:
+        return
+    except OSError as error:
+        raise SettingsError(f"cannot read the database {database}: {error.strerror}; check databasePath") from None
+    if not header:
+        return
+    if not header.startswith(b"SQLite format 3\0"):
+        raise SettingsError(f"the database {database} is corrupt or not SQLite; restore it, or move it aside")
+    if contract.is_builtin(header) != (engine == "builtin"):
+        other = "goodmemory" if engine == "builtin" else "builtin"
+        raise SettingsError(
+            f"{database} is not a database of engine: {engine}; set engine: {other}, or another databasePath"
+        )

@@ -1,1 +1,0 @@
-"""From dsh events to clean exchanges."""

@@ -1,0 +1,1 @@
+"""Everything that knows dsh: its events, its logs and its patch files."""

@@ -1,0 +1,104 @@
+"""One `cordis.patch.yml`: a list of inserts and overrides."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sidecar.dsh.patches.syntax import Node, YamlError, parse
+from sidecar.model.errors import SettingsError
+
+BOM = "\ufeff"
+
+Address = tuple[str | int, ...]
+
+
+class PatchError(SettingsError):
+    """A patch file cannot be read or changed; it is left as it is."""
+
+    @classmethod
+    def unreadable(cls, path: Path, error: OSError) -> "PatchError":
+        return cls(f"cannot read {path}: {error.strerror}; make it a readable file")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A row that a file inserts, or its override of one."""
+
+    path: Path
+    line: int
+    address: Address
+    fields: dict[str, Any]
+
+    @property
+    def inserts(self) -> bool:
+        return len(self.address) > 1
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}"
+
+
+@dataclass(frozen=True)
+class Patch:
+    path: Path
+    text: str
+    root: Node | None
+    bom: str = ""
+
+    @classmethod
+    def read(cls, path: Path) -> "Patch":
+        """A file that is absent reads as an empty one."""
+        try:
+            text = path.read_bytes().decode()
+        except FileNotFoundError:
+            text = ""
+        except OSError as error:
+            raise PatchError.unreadable(path, error) from error
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise PatchError(f"{path}:{line} is not UTF-8; save the file as UTF-8") from None
+        return cls.parse(path, text.removeprefix(BOM), BOM if text.startswith(BOM) else "")
+
+    @classmethod
+    def parse(cls, path: Path, text: str, bom: str = "") -> "Patch":
+        try:
+            root = parse(text)
+            _check_shape(root)
+        except YamlError as error:
+            raise PatchError(f"{path}:{_line(text, error.offset)}: {error.problem}; correct that line") from None
+        return cls(path, text, root if root and root.value is not None else None, bom)
+
+    def entries(self) -> Iterator[Entry]:
+        """In the order in which dsh applies them."""
+        for index, item in self.root.children.items() if self.root else ():
+            if isinstance(item.value.get("insert"), list):
+                yield from self._inserted(item.children["insert"], (index, "insert"))
+            else:
+                yield self._entry(item, (index,))
+
+    def _inserted(self, rows: Node, address: Address) -> Iterator[Entry]:
+        for index, row in rows.children.items():
+            if isinstance(row.value, dict):
+                yield self._entry(row, (*address, index))
+                if row.value.get("group") and isinstance(row.value.get("config"), list):
+                    yield from self._inserted(row.children["config"], (*address, index, "config"))
+
+    def _entry(self, node: Node, address: Address) -> Entry:
+        return Entry(self.path, _line(self.text, node.start), address, node.value)
+
+
+def _check_shape(root: Node | None) -> None:
+    if root is None or root.start == root.end:
+        return
+    if not isinstance(root.value, list):
+        raise YamlError("dsh expects a list here, with a dash before each entry", root.start)
+    for item in root.children.values():
+        if not isinstance(item.value, dict):
+            raise YamlError("dsh expects each entry to have `id` or `insert`", item.start)
+        if not isinstance(item.value.get("insert") or [], list):
+            raise YamlError("dsh expects a list under `insert`", item.children["insert"].start)
+
+
+def _line(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1

@@ -1,0 +1,44 @@
+"""The `dsh-memory` command."""
+
+import io
+import os
+import sys
+
+from sidecar.model.errors import SidecarError
+from sidecar.model.text import printable
+
+
+def main() -> None:
+    if not isinstance(output := sys.stdout, io.TextIOWrapper):
+        output = sys.stdout = io.TextIOWrapper(io.FileIO(os.devnull, "w"))
+    # Memories are in any language, whatever the locale of a pipe says.
+    output.reconfigure(encoding="utf-8")
+    try:
+        try:
+            _run(sys.argv[1:])
+        finally:
+            output.flush()
+    except SidecarError as error:
+        sys.exit(f"dsh-memory: {printable(str(error))}")
+    except OSError as error:
+        # Or Python fails again on what is left to flush.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), output.fileno())
+        gone = isinstance(error, FileNotFoundError) and error.filename is None
+        cause = "the current folder no longer exists; change to one that does" if gone else str(error)
+        sys.exit(1 if isinstance(error, BrokenPipeError) else f"dsh-memory: {printable(cause)}")
+
+
+def _run(arguments: list[str]) -> None:
+    # The parser would double the time of these two: dsh waits for the first, and prompts poll the second.
+    if arguments == ["daemon"]:
+        from sidecar.daemon.launch import run_in_background
+
+        run_in_background()
+    elif arguments in (["status"], ["status", "--json"]):
+        from sidecar.frontends.cli.status import show_status
+
+        show_status(as_json="--json" in arguments)
+    else:
+        from sidecar.frontends.cli.app import app
+
+        app(prog_name="dsh-memory")

@@ -1,0 +1,48 @@
+"""`install` and `uninstall`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+
+class Engine(StrEnum):
+    builtin = "builtin"
+    goodmemory = "goodmemory"
+
+
+def install(
+    engine: Annotated[
+        Engine | None,
+        typer.Option(help="Default: the one in the row; else GoodMemory if its store or bridge is here; else builtin."),
+    ] = None,
+    profile: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this dsh profile. Default: where the row is, or all.")
+    ] = None,
+    no_model: Annotated[bool, typer.Option("--no-model", help="Do not download the embedding model.")] = False,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Write a setting; KEY= removes it. May be repeated."),
+    ] = None,
+    carry_over: Annotated[
+        bool | None,
+        typer.Option(
+            help="Take the settings of dsh-goodmemory or dsh-memoryrouter. Default: ask on a terminal, else do not.",
+            show_default=False,
+        ),
+    ] = None,
+) -> None:
+    """Add memory to dsh, or update it and its settings."""
+    from sidecar.frontends.cli.installer import Installer
+    from sidecar.system.home import Home
+
+    chosen = [f"engine={engine}"] if engine else []
+    Installer(Home.current(), profile, [*(assignments or []), *chosen], carry_over).run(fetch_model=not no_model)
+
+
+def uninstall() -> None:
+    """Remove memory from dsh. The memories stay."""
+    from sidecar.frontends.cli.uninstaller import remove_from_dsh
+    from sidecar.system.home import Home
+
+    remove_from_dsh(Home.current())

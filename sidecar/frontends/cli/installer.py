@@ -1,0 +1,188 @@
+"""What `install` does: decide and validate everything first, then write the shim, then the row."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import typer
+
+from sidecar.backends.supervision.launch import find_goodmemory, plan_launch
+from sidecar.daemon.client import replace_older
+from sidecar.dsh.logs import find_logs
+from sidecar.dsh.patches import places
+from sidecar.dsh.patches.draft import Draft
+from sidecar.dsh.patches.predecessors import Predecessor, find_predecessors
+from sidecar.dsh.patches.shim import copy_shim
+from sidecar.dsh.patches.values import Config, apply_overrides, evaluated
+from sidecar.engine.models import DEFAULT_MODEL, ModelError, fetch, locate
+from sidecar.frontends.cli.shared import say
+from sidecar.frontends.display import count
+from sidecar.model.contract import is_builtin
+from sidecar.model.errors import SettingsError, SidecarError
+from sidecar.model.settings import ManagedSettings, Settings, parse_settings
+from sidecar.model.text import printable
+from sidecar.system.home import Home
+
+# -P keeps the working directory off the module path. A venv's python is a symlink that must stay unresolved.
+COMMAND = [sys.executable, "-P", "-m", "sidecar"]
+
+
+class Installer:
+    def __init__(self, home: Home, profile: str | None, assignments: list[str], carry_over: bool | None) -> None:
+        self._home = home
+        self._profile = profile
+        self._assignments = assignments
+        self._carry_over = carry_over
+        self._variables = home.variables()
+        self._draft = Draft(home)
+        self._notes: list[str] = []
+
+    def run(self, fetch_model: bool) -> None:
+        for name in self._profile_names():
+            self._draft.keep_one_insert(name)
+        targets = self._draft.targets(self._profile)
+        all_settings = [self._place_row(target) for target in targets]
+
+        copied = copy_shim(self._home)
+        changed = self._draft.save()
+        for path in changed:
+            say(f"Wrote {path}")
+        if not changed:
+            say("Updated the plugin." if copied else "Already up to date.")
+        for note in dict.fromkeys([*self._notes, *self._reach(), *self._conflicts()]):
+            say(note)
+        for settings in all_settings:
+            if isinstance(settings, ManagedSettings):
+                self._prepare_engine(settings, fetch_model)
+        replace_older(self._home)
+        if changed or copied:
+            self._next_steps()
+
+    def _place_row(self, profile: str | None) -> Settings:
+        draft = self._draft
+        draft.enable(profile)
+        leftover = {} if draft.row(profile).applied else draft.adopt_leftover(profile)
+        draft.insert(profile)
+        before = draft.row(profile).written_config() or leftover
+        carried = self._carried_settings(profile, offer=not before)
+        config = apply_overrides((before if carried is None else carried) | {"command": COMMAND}, self._assignments)
+        if config.get("mode", "managed") == "managed" and "engine" not in config:
+            config = {"engine": self._choose_engine(config)} | config
+        settings = parse_settings(evaluated(config, self._variables))
+
+        entry = draft.configure(profile, config)
+        shared = self._profile and entry.path == places.home_patch(self._home)
+        if shared and config != before | {"command": COMMAND}:
+            raise SettingsError(
+                f"the settings in {entry.place} replace those of every profile; "
+                "change them without --profile, or run `dsh-memory uninstall` and install for each profile"
+            )
+        if dropped := before.keys() - config.keys():
+            self._notes.append(f"Removed settings: {', '.join(sorted(dropped))}.")
+        if "databasePath" in dropped:
+            self._notes.append(f"The memories in {before['databasePath']} stay there, unused.")
+        return settings
+
+    def _carried_settings(self, profile: str | None, offer: bool) -> Config | None:
+        if self._carry_over is False or not (offer or self._carry_over):
+            return None
+        found = find_predecessors(self._draft, profile)
+        candidates = [old for old in found if old.active] or found
+        if not candidates:
+            if self._carry_over:
+                raise SettingsError("there is no row of dsh-goodmemory or dsh-memoryrouter; leave out --carry-over")
+            return None
+        old = candidates[0]
+        if any(other.settings() != old.settings() for other in candidates):
+            files = ", ".join(f"{other.package} in {other.last_file}" for other in candidates)
+            problem = f"the older plugins' settings differ ({files}); pass --profile, or disable all but one"
+            if self._carry_over:
+                raise SettingsError(problem)
+            self._notes.append(f"Carried nothing over: {problem}.")
+        elif self._carry_over or self._agrees(old):
+            self._notes.append(f"Carried over the settings of {old.package}: {', '.join(old.settings())}.")
+            return old.settings()
+        return None
+
+    def _agrees(self, old: Predecessor) -> bool:
+        """Unasked, nothing is carried over: it could send the conversations of more profiles off this machine."""
+        if sys.stdin.isatty():
+            keys = printable(", ".join(old.settings()))
+            return typer.confirm(f"Carry over the settings of {old.package} ({keys})?", default=True)
+        flag = f" --profile {self._profile}" if self._profile else ""
+        self._notes.append(
+            f"Did not carry over the settings of {old.package}; `dsh-memory install{flag} --carry-over` does."
+        )
+        return False
+
+    def _choose_engine(self, config: Config) -> str:
+        engine, reason = self._likely_engine(evaluated(config, self._variables))
+        other = "builtin" if engine == "goodmemory" else "goodmemory"
+        self._notes.append(f"Engine: {engine}, since {reason}. `--engine {other}` chooses the other.")
+        return engine
+
+    def _likely_engine(self, config: Config) -> tuple[str, str]:
+        if "embeddingModel" in config:
+            return "builtin", "embeddingModel is set"
+        if "bridgeCommand" in config:
+            return "goodmemory", "bridgeCommand is set"
+        settings = parse_settings(config)
+        assert isinstance(settings, ManagedSettings)
+        stores = [settings.database(self._home), *([] if settings.database_path else [self._home.builtin_database])]
+        # After an uninstall, somebody who once moved from GoodMemory has both.
+        if store := max(filter(Path.is_file, stores), key=lambda file: file.stat().st_mtime, default=None):
+            return _engine_of(store), f"its store {store} exists"
+        if bridge := find_goodmemory(self._home, self._variables):
+            return "goodmemory", f"its bridge {bridge} is installed"
+        return "builtin", "neither GoodMemory's store nor its bridge is here"
+
+    def _reach(self) -> list[str]:
+        if self._draft.row(None).applied:
+            lines = ["Memory is installed for every dsh profile."]
+        else:
+            served = ", ".join(name for name in self._profile_names() if name and self._draft.row(name).applied)
+            lines = [f"Memory is installed for: {served}. `dsh-memory install --profile NAME` adds a profile."]
+        for name in self._profile_names():
+            row = self._draft.row(name)
+            if (switch := row.source("disabled")) and switch.fields["disabled"] is True:
+                lines.append(f"It is disabled in {switch.place}; remove `disabled` there to use it.")
+        return lines
+
+    def _profile_names(self) -> list[str | None]:
+        return [self._profile] if self._profile else [None, *self._draft.profiles()]
+
+    def _conflicts(self) -> list[str]:
+        return self._draft.overridden(self._profile) + [
+            f"{old.trouble}; {old.remedy}." for old in find_predecessors(self._draft, self._profile) if old.active
+        ]
+
+    def _prepare_engine(self, settings: ManagedSettings, fetch_model: bool) -> None:
+        try:
+            plan_launch(self._home, settings, self._variables)
+        except SidecarError as error:
+            say(f"The engine cannot start yet: {error}.")
+        model = settings.embedding_model or DEFAULT_MODEL
+        if settings.engine != "builtin" or model == "none" or locate(model):
+            return
+        if not fetch_model:
+            say(f"Search goes by words alone until `dsh-memory install` fetches {model}.")
+            return
+        say(f"Fetching the embedding model {model}")
+        try:
+            fetch(model)
+        except ModelError as error:
+            say(f"Search goes by words alone for now: {error}, then run `dsh-memory install` again.")
+
+    def _next_steps(self) -> None:
+        say("Start dsh again to use it; `dsh-memory doctor` checks the whole path.")
+        if logs := find_logs(self._home):
+            sessions = count(len(logs), "past session")
+            say(f"dsh has {sessions}; `dsh-memory import --all` adds what was said there to memory.")
+
+
+def _engine_of(store: Path) -> str:
+    # `plan_launch` reports a file that cannot be read.
+    with suppress(OSError), store.open("rb") as file:
+        if is_builtin(file.read(72)):
+            return "builtin"
+    return "goodmemory"

@@ -1,0 +1,52 @@
+"""`export` and `import`."""
+
+import sys
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sidecar.frontends.cli.memories import ask
+from sidecar.frontends.cli.shared import Everywhere, Profile, Yes, attached
+from sidecar.frontends.display import to_json
+from sidecar.model.errors import SidecarError
+
+
+def export(everywhere: Everywhere = False, profile: Profile = None) -> None:
+    """Print this folder's memories as JSON lines, oldest first."""
+    request: dict[str, Any] = {"allWorkspaces": everywhere, "oldestFirst": True, "limit": 500}
+    with attached(profile) as connection:
+        while request.get("cursor", "") is not None:
+            page = ask(connection, "list", {"request": request})
+            sys.stdout.buffer.writelines(f"{to_json(record)}\n".encode() for record in page["records"])
+            request["cursor"] = page["next"]
+        if waiting := ask(connection, "scope", {})["waiting"]:
+            print(f"dsh-memory: {waiting} more still wait in the outbox; see `dsh-memory queue`", file=sys.stderr)
+
+
+def import_memories(
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="A file from export. Without it: dsh's own session logs.")
+    ] = None,
+    everywhere: Annotated[bool, typer.Option("--all", help="The sessions of every folder, not just this one.")] = False,
+    since: Annotated[str | None, typer.Option(metavar="DATE", help="Only from then on, such as 2026-03-01.")] = None,
+    here: Annotated[bool, typer.Option("--here", help="Put a file's memories into this folder's workspace.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count what is new, and add nothing.")] = False,
+    yes: Yes = False,
+    profile: Profile = None,
+) -> None:
+    """Bring in past dsh sessions, or a file from export. Nothing is added twice."""
+    from sidecar.frontends.cli.importing import Importer
+
+    if here and not file:
+        raise SidecarError("--here goes with a file")
+    try:
+        earliest = datetime.fromisoformat(since).astimezone().timestamp() if since else float("-inf")
+    except (ValueError, OverflowError):
+        raise SidecarError(f"--since {since} is not a date; write it as year-month-day, such as 2026-03-01") from None
+    importer = Importer(profile, earliest, dry_run=dry_run, yes=yes)
+    if file:
+        importer.from_file(file, here=here)
+    else:
+        importer.from_logs(everywhere=everywhere)

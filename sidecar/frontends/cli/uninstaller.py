@@ -1,0 +1,60 @@
+"""What `uninstall` does. The row goes before the shim: a row whose file is gone stops older dsh from starting."""
+
+from contextlib import suppress
+
+from sidecar.daemon import client
+from sidecar.dsh.patches.draft import Draft
+from sidecar.dsh.patches.places import PACKAGE
+from sidecar.dsh.patches.shim import remove_shim
+from sidecar.dsh.patches.syntax import inline
+from sidecar.frontends.cli.shared import say
+from sidecar.frontends.cli.status import read_status
+from sidecar.frontends.display import count
+from sidecar.model.errors import SidecarError
+from sidecar.model.settings import ManagedSettings, Settings, dump_settings, parse_settings
+from sidecar.system.home import Home
+
+
+def remove_from_dsh(home: Home) -> None:
+    draft = Draft(home)
+    all_settings = _installed_settings(draft)
+    bundled = draft.remove_everywhere()
+    changed = draft.save()
+    removed = remove_shim(home)
+    if daemon := client.running(home):
+        client.stop(home, daemon)
+
+    for path in changed:
+        say(f"Wrote {path}")
+    if changed or removed:
+        say("Memory is removed. A dsh that is running may keep it until it ends.")
+    elif not bundled:
+        say(f"Memory is not installed in {home.dsh}.")
+    for name in bundled:
+        say(f"The package in {name} is disabled; `dsh plugin --profile {name} remove {PACKAGE}` removes it.")
+    for line in dict.fromkeys(line for settings in all_settings for line in _what_stays(home, settings)):
+        say(line)
+    with suppress(SidecarError):
+        if waiting := sum(backend["pending"] + backend["parked"] for backend in read_status(home)["backends"]):
+            say(f"{home.outbox} keeps {count(waiting, 'undelivered turn')}; see `dsh-memory queue`.")
+
+
+def _installed_settings(draft: Draft) -> list[Settings]:
+    """Those that can be read: bad settings must not stand in the way."""
+    found = []
+    for profile in [None, *draft.profiles()]:
+        with suppress(SidecarError):
+            if draft.own_config(profile):
+                found.append(parse_settings(draft.row(profile).config(draft.home)))
+    return found
+
+
+def _what_stays(home: Home, settings: Settings) -> list[str]:
+    """The settings say where the memories are and whose, so finding them again takes the same ones."""
+    config = {key: value for key, value in dump_settings(settings).items() if key != "command"}
+    lines = [f"The settings were {inline(config)}."]
+    if not isinstance(settings, ManagedSettings):
+        lines.append(f"The memories stay at {settings.base_url}.")
+    elif settings.database(home).exists():
+        lines.append(f"The memories stay in {settings.database(home)}.")
+    return lines

@@ -1,0 +1,95 @@
+"""Who may use the page: a link that works once buys a bearer, which lasts while the page is open. In memory only."""
+
+import asyncio
+import contextlib
+import hashlib
+import secrets
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from sidecar.daemon.admission import RequestError
+from sidecar.daemon.attachment import Attachment
+from sidecar.daemon.lifetime import Core
+
+LINK_SECONDS = 300
+# Time enough for the page to be reloaded.
+RETURN_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Visit:
+    """The backend and the folder of the `dsh-memory ui` that made the link."""
+
+    client: Attachment
+    cwd: str
+    searching: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+class _Pass:
+    """A secret's claim to a visit. It keeps the daemon from idling out, and lapses when nobody uses it."""
+
+    def __init__(self, core: Core, visit: Visit, seconds: float, on_end: Callable[[], object]) -> None:
+        self.visit, self._seconds, self._users = visit, seconds, 0
+        self._held = contextlib.ExitStack()
+        self._held.enter_context(core.hold(visit.client.settings))
+        self._held.callback(on_end)
+        self._lapse = self._lapse_later()
+
+    @contextlib.contextmanager
+    def in_use(self) -> Iterator[None]:
+        self._users += 1
+        self._lapse.cancel()
+        try:
+            yield
+        finally:
+            self._users -= 1
+            if not self._users:
+                self._lapse = self._lapse_later()
+
+    def end(self) -> None:
+        self._lapse.cancel()
+        self._held.close()
+
+    def _lapse_later(self) -> asyncio.TimerHandle:
+        return asyncio.get_running_loop().call_later(self._seconds, self.end)
+
+
+class Visits:
+    def __init__(self, core: Core, link_seconds: float = LINK_SECONDS) -> None:
+        self._core, self._link_seconds = core, link_seconds
+        self._codes: dict[bytes, _Pass] = {}
+        self._bearers: dict[bytes, _Pass] = {}
+
+    def invite(self, visit: Visit) -> str:
+        """The code for a link."""
+        return self._issue(self._codes, visit, self._link_seconds)
+
+    def redeem(self, code: str) -> str:
+        """The bearer for a code, once."""
+        link = _find(self._codes, code)
+        bearer = self._issue(self._bearers, link.visit, RETURN_SECONDS)
+        link.end()
+        return bearer
+
+    def admit(self, bearer: str) -> Visit:
+        return _find(self._bearers, bearer).visit
+
+    def staying(self, bearer: str) -> contextlib.AbstractContextManager[None]:
+        return _find(self._bearers, bearer).in_use()
+
+    def _issue(self, passes: dict[bytes, _Pass], visit: Visit, seconds: float) -> str:
+        secret = secrets.token_hex(16)
+        digest = _digest(secret)
+        passes[digest] = _Pass(self._core, visit, seconds, lambda: passes.pop(digest))
+        return secret
+
+
+def _find(passes: dict[bytes, _Pass], secret: str) -> _Pass:
+    if found := passes.get(_digest(secret)):
+        return found
+    raise RequestError(401, "the link was used already, or has expired; run `dsh-memory ui` for a new one")
+
+
+def _digest(secret: str) -> bytes:
+    """Looked up by hash, so that the time a lookup takes says nothing of the secret."""
+    return hashlib.sha256(secret.encode(errors="replace")).digest()

@@ -1,0 +1,244 @@
+"""The `config` of the `memory-sidecar` row. docs/settings.md is generated from these models."""
+
+import difflib
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
+from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails
+
+from sidecar.model.contract import TOKEN_VARIABLE
+from sidecar.model.errors import SettingsError
+from sidecar.system.home import Home, normalized
+
+LONGEST_TIMER_MS = 2**31 - 1
+MOST_STORED_CHARS = 2_000_000
+
+
+def _absolute(path: str) -> str:
+    expanded = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises for an unknown user)
+    if not expanded.is_absolute():
+        raise ValueError("must be an absolute path")
+    return str(normalized(expanded))
+
+
+def _base_url(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        raise ValueError("must be an http or https URL")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise ValueError("must not hold a user name, a password, a query or a fragment")
+    return url.rstrip("/")
+
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
+Variable = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+Milliseconds = Annotated[int, Field(ge=1, le=LONGEST_TIMER_MS)]
+BaseUrl = Annotated[Text, AfterValidator(_base_url)]
+Command = Annotated[list[Text], BeforeValidator(lambda v: [v] if isinstance(v, str) else v), Field(min_length=1)]
+
+
+class _Model(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True, strict=True, defer_build=True)
+
+
+class ScopeSettings(_Model):
+    user_id: Text | None = Field(
+        None, description="Whose memories. Unset: dsh's anonymous user id, pinned at first use."
+    )
+    workspace_id: Text | None = Field(
+        None, description="A fixed workspace id. Unset: derived from the folder. `null`: no workspace."
+    )
+    agent_id: Text | None = Field("dsh", description="The agent's id. `null`: no agent.")
+    workspace: Literal["directory", "repository"] | None = Field(
+        None,
+        description="Whether a workspace is the session's folder or its git repository, worktrees included. "
+        "Unset: `repository` for the managed built-in engine, else `directory`.",
+    )
+
+
+class CommonSettings(_Model):
+    enabled: bool = Field(True, description="`false` leaves the plugin loaded but idle.")
+    recall: bool = Field(True, description="Put the relevant past before the model.")
+    writeback: bool = Field(
+        True, validation_alias=AliasChoices("writeback", "store"), description="Keep completed turns."
+    )
+    include_subagents: bool = Field(False, description="Recall for and keep subagent sessions too.")
+    recall_timeout_ms: Milliseconds | None = Field(
+        None,
+        description="The most that a turn waits for memory. Unset: 2500, but `requestTimeoutMs` for GoodMemory "
+        "and external bridges.",
+    )
+    recall_max_chars: int = Field(24000, ge=1, description="The most recalled text in one turn, without its frame.")
+    store_max_chars: int | None = Field(
+        None,
+        ge=1,
+        le=MOST_STORED_CHARS,
+        description="The most text kept of each side of a turn. Unset: 8000 for MemoryRouter, else 100000.",
+    )
+    idle_exit_ms: int = Field(
+        600_000, ge=0, le=LONGEST_TIMER_MS, description="How long the daemon stays after its last client."
+    )
+    debug: bool = Field(False, description="Log more steps; still no conversation text.")
+    command: Command = Field(
+        ["dsh-memory"],
+        description="How the plugin starts the daemon: a program, or a list of a program and its arguments. "
+        "`install` writes an absolute one.",
+    )
+
+
+class BridgeSettings(CommonSettings):
+    max_recall_tokens: int | None = Field(
+        None, ge=1, description="The budget of one recall. Unset: 1024 for the built-in engine, else 256."
+    )
+    request_timeout_ms: Milliseconds = Field(
+        10_000,
+        description="How long the activation check waits for the bridge. A write that takes longer shows in `status`, "
+        "but stays open, so that it is not stored twice.",
+    )
+    recall_strategy: Literal["auto", "rules-only", "hybrid"] | None = Field(
+        None,
+        description="GoodMemory's strategy. Unset: `auto`, then `rules-only` for a scope once a recall there takes "
+        "over 2.5 s.",
+    )
+    scope: ScopeSettings = Field(default_factory=ScopeSettings)
+
+
+class ManagedSettings(BridgeSettings):
+    mode: Literal["managed"] = "managed"
+    engine: Literal["goodmemory", "builtin"] = Field(
+        "goodmemory", description="The bridge that the daemon runs. `install` chooses one and writes it here."
+    )
+    database_path: Annotated[Text, AfterValidator(_absolute)] | None = Field(
+        None,
+        description="The SQLite file. Unset: `$DSH_HOME/goodmemory/memory.sqlite` for GoodMemory, "
+        "`$DSH_HOME/memory-sidecar/memory.sqlite` for the built-in engine.",
+    )
+    startup_timeout_ms: Milliseconds = Field(15_000, description="How long the bridge may take to start.")
+    bridge_command: Command | None = Field(
+        None,
+        description="The bridge's program, or a list of a program and its arguments. Unset, for GoodMemory: "
+        "`goodmemory-http-bridge` on `PATH` or in a profile's packages.",
+    )
+    embedding_model: Text | None = Field(
+        None,
+        description="Built-in engine only: a Hugging Face model name, an absolute folder, or `none` to search by words "
+        "alone. Unset: the default model, once `install` has fetched it.",
+    )
+
+    @model_validator(mode="after")
+    def _model_needs_builtin(self) -> Self:
+        if self.embedding_model and self.engine != "builtin":
+            raise ValueError("embeddingModel belongs to engine: builtin")
+        return self
+
+    def database(self, home: Home) -> Path:
+        default = home.builtin_database if self.engine == "builtin" else home.goodmemory_database
+        return Path(self.database_path or default)
+
+
+_INSECURE = "Allow the credential and your text to go over plain http to a host that is not loopback."
+
+
+class ExternalSettings(BridgeSettings):
+    mode: Literal["external"]
+    base_url: BaseUrl = Field(description="The bridge's URL; it may have a path prefix.")
+    token_env: Variable = Field(TOKEN_VARIABLE, description="The variable that holds the bridge's token.")
+    allow_insecure_http: bool = Field(False, description=_INSECURE)
+
+
+class RouterSettings(CommonSettings):
+    mode: Literal["memoryrouter"]
+    api_key: str | None = Field(None, exclude=True, repr=False, description="The key itself. Prefer `apiKeyEnv`.")
+    api_key_env: Variable = Field("MEMORYROUTER_API_KEY", description="The variable that holds the key.")
+    base_url: BaseUrl = Field("https://api.memoryrouter.ai", description="The API's URL.")
+    density: Literal["default", "low", "high", "xhigh"] = Field("default", description="How much the service recalls.")
+    recall_limit: int = Field(0, ge=0, description="The most chunks in one recall; 0 leaves it to the service.")
+    vault: Literal["core", "session", "workspace"] = Field(
+        "core", description="One vault for the key, one for each session, or one for each folder."
+    )
+    namespace: str = Field(
+        "", pattern=r"^[ -~]{0,200}$", description="A prefix, in ASCII, for the ids of session and workspace vaults."
+    )
+    store_timeout_ms: Milliseconds = Field(10_000, description="How long one write may take before it is tried again.")
+    allow_insecure_http: bool = Field(False, description=_INSECURE)
+
+
+Settings = ManagedSettings | ExternalSettings | RouterSettings
+MODES: dict[str, type[Settings]] = {
+    "managed": ManagedSettings,
+    "external": ExternalSettings,
+    "memoryrouter": RouterSettings,
+}
+
+
+def parse_settings(config: object) -> Settings:
+    """Validate a row's config. Errors name keys, never values: one of those may be a credential."""
+    config = {} if config is None else config
+    if not isinstance(config, dict):
+        raise SettingsError("invalid settings: the row's config must be a mapping of keys to values")
+    mode = config.get("mode", "managed")
+    if not isinstance(mode, str) or mode not in MODES:
+        raise SettingsError("invalid settings: mode must be managed, external or memoryrouter")
+    try:
+        return MODES[mode].model_validate(config)
+    except ValidationError as error:
+        raise SettingsError("invalid settings: " + "; ".join(_explain(e, mode) for e in error.errors())) from None
+
+
+def dump_settings(settings: Settings) -> dict[str, Any]:
+    """What `parse_settings` reads back, without the credential."""
+    return settings.model_dump(by_alias=True, exclude_unset=True)
+
+
+def engine_of(settings: CommonSettings) -> str | None:
+    return settings.engine if isinstance(settings, ManagedSettings) else None
+
+
+def recall_timeout_ms(settings: Settings) -> int:
+    """dsh-goodmemory has only `requestTimeoutMs`, and its users' bridges may need all of it."""
+    if isinstance(settings, RouterSettings) or engine_of(settings) == "builtin":
+        return settings.recall_timeout_ms or 2500
+    return settings.recall_timeout_ms or settings.request_timeout_ms
+
+
+def store_max_chars(settings: Settings) -> int:
+    return settings.store_max_chars or (8000 if isinstance(settings, RouterSettings) else 100_000)
+
+
+def _keys(mode: str) -> list[str]:
+    fields = MODES[mode].model_fields
+    nested = [f"scope.{to_camel(name)}" for name in ScopeSettings.model_fields] if "scope" in fields else []
+    return [to_camel(name) for name in fields] + nested
+
+
+def _explain(error: ErrorDetails, mode: str) -> str:
+    key = ".".join(map(str, error["loc"]))
+    if error["type"] == "model_type":
+        return f"{key}: must be a mapping of keys to values"
+    if error["type"] not in ("extra_forbidden", "invalid_key"):
+        return f"{key}: {error['msg'].removeprefix('Value error, ')}".removeprefix(": ")
+    if key == "store":
+        return "store and writeback are the same setting; keep one"
+    if owners := [other for other in MODES if key in _keys(other)]:
+        return f"{key} belongs to mode: {' or '.join(owners)}, not {mode}"
+    leaves = {valid.rpartition(".")[2].lower(): valid for valid in [*_keys(mode), "store"]}
+    [nearest] = difflib.get_close_matches(key.rpartition(".")[2].lower(), leaves, n=1, cutoff=0)
+    return f"unknown key {key!r}; the nearest valid one is {leaves[nearest]}"

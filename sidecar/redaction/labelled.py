@@ -1,0 +1,61 @@
+"""Credentials that a name announces: finds the names, and asks the assignment and sentence rules for their values."""
+
+import string
+from collections.abc import Iterator
+
+from sidecar.redaction import assignments, names, sentences, shapes
+from sidecar.redaction.names import Kind, Label
+from sidecar.redaction.scan import Pattern, Span, Text
+
+_WORD_CHARACTERS = string.ascii_letters + string.digits
+_NAME_CHARACTERS = _WORD_CHARACTERS + "_.-"
+_NAME_REACH = 64
+_REST_OF_NAME = Pattern(rf"[\w-]{{1,{_NAME_REACH}}}+(?![\w-])")
+_CHINESE = Pattern("|".join(names.CHINESE))
+# After these a name is part of code or data, so the sentence rules need not run.
+_CODE_GOES_ON = ('":', "':", '\\":', '",', "',", "=", "[", "/", '">')
+
+
+def find(text: Text) -> Iterator[Span]:
+    raw = text.raw
+    done = 0
+    for label in _labels(text):
+        if label.end <= done:
+            continue
+        span = sentences.value_after_account(raw, label) or assignments.value_of(raw, label)
+        if not span and not raw.startswith(_CODE_GOES_ON, label.end):
+            span = sentences.value_of(raw, label) or sentences.value_before(raw, label)
+        if span:
+            done = max(done, span[1])
+            yield span
+
+
+def _labels(text: Text) -> list[Label]:
+    labels = list(_english_labels(text))
+    if not text.raw.isascii():
+        labels += (Label(word[0], *word.span(), names.CHINESE[word[0]]) for word in _CHINESE.re.finditer(text.raw))
+        labels.sort(key=lambda label: label.end)
+    return labels
+
+
+def _english_labels(text: Text) -> Iterator[Label]:
+    raw = text.raw
+    kinds: dict[str, Kind] = {}
+    end = 0
+    for at in text.offsets(*names.KEYWORDS):
+        if at < end or not (rest := _REST_OF_NAME.re.match(raw, at)):
+            continue
+        before = raw[max(0, at - _NAME_REACH) : at]
+        start = at - len(before) + len(before.rstrip(_NAME_CHARACTERS))
+        if raw[start - 1 : start + 1] in ("\\n", "\\t") and start < at:
+            start += 1
+        end = rest.end()
+        name = phrase = raw[start:end]
+        # In a sentence the qualifier is a word of its own: "API key", "cache key", "db pass".
+        if before.endswith(" ") and start == at and shapes.is_word(name):
+            previous = before[len(before[:-1].rstrip(_WORD_CHARACTERS)) :]
+            phrase = (previous + name).lower()
+        if phrase not in kinds:
+            kinds[phrase] = names.kind_of(phrase)
+        if kinds[phrase] and not before.endswith("/etc/"):
+            yield Label(name, start, end, kinds[phrase])

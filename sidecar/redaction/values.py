@@ -1,0 +1,228 @@
+"""Reads the value at a position and decides whether it is a credential."""
+
+import re
+from collections.abc import Iterable, Iterator
+from enum import Enum, auto
+
+from sidecar.redaction import shapes, vocabulary
+from sidecar.redaction.names import Kind
+from sidecar.redaction.scan import ACCENTED, Pattern, Span
+
+
+class Setting(Enum):
+    """Where a value without quotes stands, which decides what else it could be."""
+
+    LITERAL = auto()  # NAME=value, a URL: nothing else
+    ARGUMENT = auto()  # --password value: the next word of a sentence about the flag
+    CONFIG = auto()  # name: value, name = value: a variable, a type or the start of a sentence
+    SENTENCE = auto()  # "the password is value": any word
+    NEARBY = auto()  # "password value": nothing says that it is the value at all
+
+
+_QUOTED = Pattern(
+    r"""(?:[bru@L]|rb|br)?(?:\"\"\"([^"\n]++)\"\"\"|"((?:[^"\\\n]|\\.)*+)"|'((?:[^'\\\n]|\\.|'')*+)'"""
+    r"""|\\{1,3}"((?:[^"\\\n]|\\[^"\\\n])*+)\\{1,3}"|`([^`\n]++)`|\*\*`([^`\n]++)`|\*\*((?:[^*\s]|\*(?!\*))++)\*\*"""
+    r"""|“([^“”\n]++)”|‘([^‘’\n]++)’|「([^「」\n]++)」|【([^【】\n]++)】|&quot;([^&\n]++)&quot;)(?![A-Za-z0-9])"""
+)
+# A bare value ends at white space, Chinese, a closing quote or tag, an escaped line end or the next name=value pair.
+_BARE_CHARACTER = (
+    rf"""[\w!#$%()*+./:=>?@\[\]^{{|}}~{ACCENTED}-]|["'`](?=\w)|\\(?![nr"'\s])|<(?!/|br)"""
+    r"|[&;,](?![\w.-]{1,30}(?: \w{1,20})?=|(?<=,)[a-z]\w{1,30}:|[\"'&]|amp;)"
+)
+_BARE = Pattern(rf"""\\?["'`“‘「]?((?:{_BARE_CHARACTER}){{1,{shapes.JUDGED_LENGTH}}}+)""")
+_BARE_REST = Pattern(rf"(?:{_BARE_CHARACTER})*+")
+_WHOLE_RUN = Pattern(r"""[!#-&(-\[\]-_a-~]{10,64}+(?![!#-&(-\[\]-_a-~])(?!["']\w)""")
+_CONCATENATION = Pattern(r"[\s),;\]}]|[+.%]\s|[+.].*[+.]$")
+_VALIDATION_RULES = Pattern(r"(?:required|nullable|sometimes|string)(?:\|[a-z_]+(?::[\w,]+)?)+")
+_END_OF_ENTRY = Pattern(r"""[ \t]*+(?:\Z|[\r\n#|，。；、）"'`]|\\[rn]|//|</)""")
+_END_OF_CLAUSE = Pattern(
+    r"""[ \t]*+(?:\Z|[\r\n，。；！、）,;!(—]|[.)"'](?!\w))"""
+    r"| (?:and|but|for|on|if|so|now|when|because|yesterday|btw|by the way|-)\s"
+)
+_PASSPHRASE = Pattern(r"[a-z]{2,12}(?: [a-z]{2,12}){3,23}+(?=[ \t]*+(?:\Z|[\r\n.,;，。]))")
+_UNMISTAKABLE = Pattern(r"(?=[\w@$!+/*%^&~])(?![\w-]+(?:=[^=]|:`))(?:.*\d|.*[@#$%^&!].*\w)")
+_TOKEN_CHARACTERS = Pattern(r"[\w+/][\w+/=.~%:|!@#$^&*-]*")
+_SYMBOL_INSIDE = Pattern(r"[A-Za-z][!@#$^&*][A-Za-z0-9]")
+_SHORTEST = {Kind.KEY: 16, Kind.TOKEN: 8, Kind.SECRET: 6, Kind.PASSWORD: 3}
+_DERIVED = frozenset(("hash", "hashed", "str", "field"))
+_BRACKETS = {")": "(", "]": "[", "}": "{", ">": "<"}
+
+
+def secret_at(text: str, at: int, kind: Kind, setting: Setting, name: str = "") -> Span | None:
+    """The credential that starts at `at`, without its quotes."""
+    if quoted := _QUOTED.re.match(text, at):
+        start, end = quoted.span(quoted.lastindex or 0)
+        value = text[start : min(end, start + shapes.JUDGED_LENGTH)]
+        if len(value) < _SHORTEST[kind]:
+            return None
+        return (start, end) if _is_quoted_secret(value, kind, setting, name, text[start - 1] in "`*") else None
+    if kind == Kind.PASSWORD and setting != Setting.NEARBY and (phrase := _passphrase_at(text, at)):
+        return phrase
+    if kind >= Kind.SECRET and (run := _WHOLE_RUN.re.match(text, at)) and shapes.is_generated_password(run[0]):
+        return at, at + len(_trimmed(run[0]))
+    bare = _BARE.re.match(text, at)
+    if not bare or len(bare[1]) < _SHORTEST[kind]:
+        return None
+    start, value = bare.start(1), _trimmed(bare[1])
+    if not _is_bare_secret(value, kind, setting, name, text[start + len(value) : start + len(value) + 16]):
+        return None
+    if len(bare[1]) >= shapes.JUDGED_LENGTH and (whole := _BARE_REST.re.match(text, start)):
+        value = _trimmed(whole[0])
+    return start, start + len(value)
+
+
+def secrets_after(text: str, leads: Iterable[re.Match[str]], kind: Kind, setting: Setting) -> Iterator[Span]:
+    """The credentials that start where the leads end."""
+    done = 0
+    for lead in leads:
+        if lead.end() >= done and (span := secret_at(text, lead.end(), kind, setting)):
+            done = span[1]
+            yield span
+
+
+def is_literal_secret(value: str, kind: Kind, name: str = "") -> bool:
+    """For a value that is certainly a literal, and not code or prose."""
+    value = value[: shapes.JUDGED_LENGTH]
+    if (
+        len(value) < _SHORTEST[kind]
+        or shapes.has_chinese(value)
+        or shapes.is_placeholder(value)
+        or shapes.is_location(value)
+    ):
+        return False
+    first = value.partition(",")[0]  # of a list
+    if shapes.is_random(first):
+        return kind > Kind.KEY or not shapes.is_hash_or_uuid(first)
+    if kind == Kind.KEY:
+        return False
+    if kind == Kind.TOKEN:
+        is_name = _is_numbered_name(value) or shapes.is_constant(value)
+        return bool(_TOKEN_CHARACTERS.re.fullmatch(value)) and shapes.is_password_like(value) and not is_name
+    if shapes.is_constant(value) or value.lower() in vocabulary.CODE_WORDS or _repeats_name(value, name):
+        return False
+    return kind == Kind.PASSWORD or value.lower() not in vocabulary.PREDICATE_WORDS
+
+
+def _is_quoted_secret(value: str, kind: Kind, setting: Setting, name: str, is_markup: bool) -> bool:
+    if kind >= Kind.SECRET and shapes.is_generated_password(value):
+        return True
+    has_spaces = " " in value
+    if has_spaces and (kind < Kind.SECRET or is_markup or setting == Setting.NEARBY):
+        return False
+    is_passphrase = has_spaces and setting == Setting.LITERAL and value.islower() and value[0].isalpha()
+    if _is_quoted_text(value) and not is_passphrase:
+        return False
+    if is_markup or setting in (Setting.SENTENCE, Setting.NEARBY):
+        if shapes.is_code(value) or shapes.is_ordinary_word(value) or (_is_name(value) and "-" not in value):
+            return False
+        kind = kind if kind == Kind.PASSWORD else min(kind, Kind.TOKEN)
+        is_uncertain = setting == Setting.NEARBY or kind < Kind.PASSWORD
+        if is_uncertain and not (shapes.is_password_like(value) or shapes.is_random(value)):
+            return False
+    return is_literal_secret(value, kind, name)
+
+
+def _is_quoted_text(value: str) -> bool:
+    """A message, a validation rule, or the code between two strings: "password=" + value + "&"."""
+    if _CONCATENATION.re.match(value) or _VALIDATION_RULES.re.fullmatch(value):
+        return True
+    return _is_sentence(value) if " " in value else "_" in value and all(map(shapes.is_ordinary_word, value.split("_")))
+
+
+def _is_bare_secret(value: str, kind: Kind, setting: Setting, name: str, after: str) -> bool:
+    is_spoken = setting in (Setting.SENTENCE, Setting.NEARBY)
+    if is_spoken and kind < Kind.PASSWORD:
+        kind = min(kind, Kind.TOKEN)  # "the secret is patience"
+    is_sibling = name[-1:].isdigit() and name[:-1] == value[:-1]  # password1 = password2
+    if is_sibling or name.endswith(f".{value}") or not is_literal_secret(value, kind, name):
+        return False
+    if setting != Setting.LITERAL and shapes.is_minified_code(value):
+        return False
+    is_random = shapes.is_random(value.partition(",")[0])
+    if shapes.is_code(value, among_code=setting != Setting.LITERAL):
+        return is_random and len(value) >= 32
+    if setting == Setting.LITERAL or is_random:
+        return True
+    if setting == Setting.ARGUMENT and value.startswith(("id=", "type=")):  # docker build --secret id=npmrc
+        return False
+    if setting == Setting.NEARBY and not _UNMISTAKABLE.re.match(value):
+        return False
+    if shapes.is_ordinary_word(value) or _is_name(value):
+        return False
+    if is_spoken and shapes.is_usual_password(value):
+        return True
+    if shapes.is_password_like(value):
+        return not is_spoken or not value.isdigit() or len(value) >= 6 or bool(_END_OF_CLAUSE.re.match(after))
+    return _is_lone_word(value, setting, name, after)
+
+
+def _is_lone_word(value: str, setting: Setting, name: str, after: str) -> bool:
+    """A value without digit or symbol counts only if nothing follows that makes it code or part of a sentence."""
+    if len(value) < 4 or not shapes.is_identifier(value) or setting == Setting.NEARBY:
+        return False
+    if value.count("-") == 1 and shapes.is_ordinary_word(value.partition("-")[2]):
+        return False  # case-sensitive, read-only
+    if setting == Setting.SENTENCE:
+        return bool(_END_OF_CLAUSE.re.match(after))
+    if setting == Setting.ARGUMENT:
+        return value.lower() not in vocabulary.FLAG_TALK
+    # A Kubernetes manifest names a Secret this way: "secret: grafana-admin".
+    is_variable = "_" in value or name.startswith(("self.", "this.", "cls.")) or (name == "secret" and "-" in value)
+    return not is_variable and bool(_END_OF_ENTRY.re.match(after))
+
+
+def _passphrase_at(text: str, at: int) -> Span | None:
+    phrase = _PASSPHRASE.re.match(text, at)
+    if not phrase:
+        return None
+    words = phrase[0].split()
+    if shapes.is_inflected(words[0]) or 4 * sum(map(shapes.is_ordinary_word, words)) > len(words):
+        return None
+    # A wallet's word list has a few function words in it.
+    return phrase.span() if len(words) >= 12 or not _is_sentence(phrase[0]) else None
+
+
+def _trimmed(value: str) -> str:
+    """Without the punctuation of the sentence or the brackets around it."""
+    value = value.removesuffix("**").rstrip(".,;:?")
+    for _ in range(3):
+        opener = _BRACKETS.get(value[-1:])
+        if not opener or value.count(opener) >= value.count(value[-1]):
+            break
+        value = value[:-1].rstrip(".,;")
+    return value
+
+
+def _is_sentence(value: str) -> bool:
+    if _SYMBOL_INSIDE.re.search(value):
+        return False
+    words = shapes.words(value)
+    names_it = not vocabulary.CREDENTIAL_WORDS.isdisjoint(words) and not value.islower()
+    return names_it or not vocabulary.FUNCTION_WORDS.isdisjoint(words) or all(map(shapes.is_ordinary_word, words))
+
+
+def _is_name(value: str) -> bool:
+    """A variable or a type that is named after a credential: hashedPassword, db_password2, tls-secret."""
+    stem = value.removesuffix("1").removesuffix("2")
+    if not shapes.is_identifier(stem):
+        return False
+    words = shapes.words(stem)
+    is_named_after = not vocabulary.CREDENTIAL_WORDS.isdisjoint(words) or not _DERIVED.isdisjoint(words)
+    return is_named_after and (len(words) > 1 or stem == value)
+
+
+def _is_numbered_name(value: str) -> bool:
+    """Words and numbers kept apart, as in color-blue-500 or user:1234, or a number alone."""
+    parts = value.translate(str.maketrans("-_.:/", "     ")).split()
+    return value.isdigit() or (len(parts) > 1 and all(part.isalpha() or len(part) <= 4 for part in parts))
+
+
+def _repeats_name(value: str, name: str) -> bool:
+    """Says what it is instead of being it: "reset-password", "my_secret_key"."""
+    if not shapes.is_identifier(value.replace(" ", "").replace("/", "").rstrip(":?")):
+        return False
+    words = shapes.words(value)
+    if vocabulary.CREDENTIAL_WORDS.isdisjoint(words):
+        return False
+    named = shapes.words(name)
+    return all(word in named or word in vocabulary.LABEL_WORDS or shapes.is_ordinary_word(word) for word in words)

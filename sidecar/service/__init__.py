@@ -1,0 +1,1 @@
+"""What the product does: capture, recall, memories and imports, behind one table of operations."""

@@ -1,0 +1,110 @@
+"""Where our files are, under dsh's home."""
+
+import io
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from sidecar.model.errors import StorageError
+
+
+@dataclass(frozen=True)
+class Home:
+    dsh: Path
+
+    @classmethod
+    def current(cls) -> "Home":
+        named = os.environ.get("DSH_HOME", "").strip() or "~/.dsh"
+        return cls(normalized(Path(named).expanduser()))
+
+    @property
+    def root(self) -> Path:
+        return self.dsh / "memory-sidecar"
+
+    @property
+    def state_file(self) -> Path:
+        return self.root / "daemon.json"
+
+    @property
+    def lock_file(self) -> Path:
+        return self.root / "daemon.lock"
+
+    @property
+    def clients(self) -> Path:
+        return self.root / "clients"
+
+    @property
+    def markers(self) -> Path:
+        return self.root / "markers"
+
+    @property
+    def off_record(self) -> Path:
+        """Ids of the messages of runs with `DSH_MEMORY=off`, one a line."""
+        return self.root / "off-record"
+
+    @property
+    def outbox(self) -> Path:
+        return self.root / "outbox.sqlite"
+
+    @property
+    def log_file(self) -> Path:
+        return self.root / "daemon.log"
+
+    @property
+    def shim(self) -> Path:
+        return self.root / "shim"
+
+    @property
+    def builtin_database(self) -> Path:
+        return self.root / "memory.sqlite"
+
+    @property
+    def goodmemory_database(self) -> Path:
+        return self.dsh / "goodmemory" / "memory.sqlite"
+
+    @property
+    def sessions(self) -> Path:
+        return self.dsh / "sessions"
+
+    def prepare(self) -> None:
+        try:
+            for folder in (self.root, self.clients, self.markers):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                folder.chmod(0o700)
+        except OSError as error:
+            raise self.unwritable(error) from error
+
+    def unwritable(self, error: OSError) -> StorageError:
+        return StorageError(f"cannot write in {self.root}: {error.strerror}; free some space or make it writable")
+
+    def variables(self) -> dict[str, str]:
+        """The process's variables over the user's own `.env`; never a project's."""
+        from dotenv import dotenv_values
+
+        file = self.dsh / ".env"
+        try:
+            # As dsh reads it, so that a comment in another encoding is no obstacle.
+            text = file.read_text("utf-8-sig", errors="replace") if file.is_file() else ""
+        except OSError as error:
+            raise StorageError(f"cannot read {file}: {error.strerror}; make it readable") from error
+        saved = dotenv_values(stream=io.StringIO(text), interpolate=False)
+        return {name: value for name, value in saved.items() if value is not None} | dict(os.environ)
+
+
+def normalized(path: str | Path) -> Path:
+    """Absolute and without `..`, but with symlinks kept, as Node's `path.resolve` gives it."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def write_private(path: Path, data: bytes) -> None:
+    """Replace a file in one step with one that only its owner can read."""
+    descriptor, scratch = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".tmp")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(descriptor)
+        Path(scratch).replace(path)
+    finally:
+        Path(scratch).unlink(missing_ok=True)

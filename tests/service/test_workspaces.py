@@ -1,0 +1,83 @@
+import hashlib
+import re
+import subprocess
+
+import pytest
+
+from sidecar.model.settings import parse_settings
+from sidecar.service.workspaces import folder_of, resolve_scope
+from sidecar.system.home import Home
+
+BUILTIN = {"engine": "builtin"}
+
+
+@pytest.fixture
+def scope(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    home = Home(tmp_path / "dsh")
+    home.prepare()
+
+    def resolve(cwd, **config):
+        settings = parse_settings(config)
+        return resolve_scope(home, settings, folder_of(settings, cwd and str(cwd), {}), "s1")[0]
+
+    return resolve
+
+
+def git(folder, *arguments):
+    folder.mkdir(parents=True, exist_ok=True)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
+
+
+def test_the_default_ids_are_those_of_dsh_goodmemory(scope, tmp_path):
+    git(tmp_path / "项目", "init")
+    link = tmp_path / "link"
+    link.symlink_to(tmp_path / "项目")
+    found = scope(f"{link}/sub/../sub/")
+    assert found.workspace == "dsh-workspace:" + hashlib.sha256(f"{link}/sub".encode()).hexdigest()
+    assert found.agent == "dsh"
+    assert scope(None).workspace == "dsh-workspace:global"
+
+
+def test_the_user_id_is_created_in_dshs_format_and_outlives_a_reset(scope, tmp_path):
+    user, file = scope(tmp_path).user, tmp_path / "dsh" / ".anonymous-user-id"
+    assert re.fullmatch(r"[0-9a-f-]{36}\n", file.read_text())
+    assert file.read_text().strip() == user
+    file.write_text("another\n")
+    assert scope(tmp_path).user == user
+
+
+def test_dshs_own_user_id_is_taken(scope, tmp_path):
+    (tmp_path / "dsh" / ".anonymous-user-id").write_text("from-dsh\n")
+    assert scope(tmp_path).user == "from-dsh"
+
+
+def test_null_omits_and_a_value_fixes(scope, tmp_path):
+    assert scope(tmp_path, scope={"userId": " u ", "workspaceId": None, "agentId": None}).wire() == {"userId": "u"}
+    assert scope(tmp_path, scope={"workspaceId": "w"}).workspace == "w"
+
+
+def test_a_repository_is_shared_by_its_folders_and_worktrees(scope, tmp_path):
+    main, namesake = tmp_path / "a" / "app", tmp_path / "b" / "app"
+    git(main, "init")
+    git(main, "commit", "--allow-empty", "-m", "first")
+    git(main, "worktree", "add", str(tmp_path / "tree"))
+    git(namesake, "init")
+    (tmp_path / "link").symlink_to(main)
+    shared = scope(main, **BUILTIN)
+    assert {scope(cwd, **BUILTIN) for cwd in (main / "src", tmp_path / "tree" / "src", tmp_path / "link")} == {shared}
+    assert scope(namesake, **BUILTIN) != shared
+    assert scope(main / "src", **BUILTIN, scope={"workspace": "directory"}) != shared
+    assert scope(main / "src", scope={"workspace": "repository"}) == shared
+
+    # An unpacked archive can hold any `.git` file.
+    impostor = tmp_path / "impostor"
+    impostor.mkdir()
+    (impostor / ".git").write_bytes((tmp_path / "tree" / ".git").read_bytes())
+    assert scope(impostor, **BUILTIN) != shared
+
+
+def test_a_repository_at_the_home_folder_does_not_count(scope, tmp_path):
+    git(tmp_path / "user", "init")
+    assert scope(tmp_path / "user" / "one", **BUILTIN) != scope(tmp_path / "user" / "two", **BUILTIN)
