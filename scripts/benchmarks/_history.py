@@ -2,23 +2,22 @@
 
 import hashlib
 import itertools
-import json
 import random
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
 
-from sidecar.engine import indexer, records, store, vectors
-from sidecar.engine.database import Database
-from sidecar.engine.encoder import Encoder
-from sidecar.engine.request import Request
-from sidecar.model.untyped import Record
+from sidecar.engine import indexer
+from sidecar.engine.requests import Ids
+from sidecar.engine.storage.sqlite.store import SqliteStore
+from sidecar.engine.text.encoder import Encoder
+from sidecar.model.record import Record
 from tests.support.home import CHECKOUT
 
 SCOPE = {"userId": "bench", "workspaceId": "bench", "agentId": "dsh"}
 # The embedded passages come from pools of this size, so that a large store does not take an hour to embed.
 POOL = 2000
-_STORED_FORM = ("cues", "database", "encoder", "indexer", "passages", "segment", "store", "terms", "vectors", "words")
+_STORED_FORM = ("indexer.py", "text/*.py", "storage/sqlite/*.py")
 
 _THINGS = """test build cache queue request user service config database schema index query token session worker job
 invoice order payment report export upload image page button form route handler client server logger metric alert
@@ -106,18 +105,18 @@ def cached(name: str, *sources: Path) -> Path:
 
 
 def builtin_store(count: int, model: Path) -> Path:
-    path = cached(f"builtin-{count}", *(CHECKOUT / "sidecar" / "engine" / f"{name}.py" for name in _STORED_FORM))
+    sources = sorted(path for pattern in _STORED_FORM for path in (CHECKOUT / "sidecar" / "engine").glob(pattern))
+    path = cached(f"builtin-{count}", *sources)
     if not path.exists():
         print(f"  building a store of {count:,} exchanges, once", flush=True)
         encoder, partial = _remembering_encoder(model), path.with_suffix(".partial")
-        database, made = Database(partial), history(count)
+        store, made = SqliteStore(partial), history(count)
         for first in range(0, count, 100):
-            store.add(database, Request(json.dumps({"scope": SCOPE}).encode()).scope, made[first : first + 100])
-        with database.writing() as db:
-            vectors.adopt(db, encoder.fingerprint)
-            for body, reply_start in db.execute("SELECT body, reply_start FROM records").fetchall():
-                vectors.save(db, body, indexer.embed(encoder, records.text(db, body), reply_start))
-        database.close()
+            store.add(Ids.parse(SCOPE).scope, made[first : first + 100])
+        store.adopt(encoder.fingerprint)
+        while batch := store.unembedded(1000):
+            store.embedded({body: indexer.embed(encoder, record) for body, record in batch.items()})
+        store.close()
         partial.rename(path)
     return path
 

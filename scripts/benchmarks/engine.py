@@ -126,7 +126,7 @@ def _goodmemory_store(folder: Path) -> Path:
             )
             host = Host(home)
             for record in history(SMALL):
-                host.turn(record["user"], record["assistant"])
+                host.turn(record.user, record.assistant)
             host.close()
             wait_until(lambda: not home.status()["backends"][0]["pending"], "GoodMemory to store them", timeout=1800)
         shutil.copy(filling, path)

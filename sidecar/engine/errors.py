@@ -3,9 +3,15 @@
 import sys
 import traceback
 
+from sidecar.model.errors import StorageError
+
 
 class StartupError(Exception):
     """The engine cannot start. The message reads `cause; remedy`."""
+
+
+class ErasureError(StorageError):
+    """The records are gone, but their bytes may not be yet."""
 
 
 class RequestError(Exception):
@@ -19,6 +25,7 @@ class RequestError(Exception):
 
 def report(activity: str, error: BaseException) -> str:
     """Prints and returns the kind and place of an error. Its own message is left out, as it may quote the input."""
+    error = error.__cause__ or error
     frame = traceback.extract_tb(error.__traceback__)[-1]
     kind = getattr(error, "sqlite_errorname", type(error).__name__)
     line = f"{activity} failed: {kind} in {frame.name}, line {frame.lineno}"

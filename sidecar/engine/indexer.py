@@ -1,27 +1,29 @@
-"""The thread that loads the model and embeds records behind their writes."""
+"""The work behind the writes: rebuilding an outdated index, loading the model and embedding records."""
 
 import threading
 import time
 from pathlib import Path
 
-from sidecar.engine import models, passages, records, vectors
-from sidecar.engine.database import Database
-from sidecar.engine.encoder import Encoder
+from sidecar.engine import models
+from sidecar.engine.arrays import Array
 from sidecar.engine.errors import report
-from sidecar.engine.segment import Array
-from sidecar.model.untyped import Embedding
+from sidecar.engine.storage.protocol import Store
+from sidecar.engine.text import passages
+from sidecar.engine.text.encoder import Encoder
+from sidecar.model.contract import Embedding
+from sidecar.model.record import Record
 
 # The start of a message says what it is about. The rest is found by its words, which bounds the work for a long one.
 USER_PASSAGES = 8
 ASSISTANT_PASSAGES = 3
-BATCH = 8
+BATCH, REINDEX_BATCH = 8, 100
 RETRY_SECONDS = 10
 LOAD_WAIT_SECONDS = 1.0
 
 
-def embed(encoder: Encoder, text: str, reply_start: int) -> dict[int, Array]:
+def embed(encoder: Encoder, record: Record) -> dict[int, Array]:
     """The vectors of a body, by passage number."""
-    numbered = list(enumerate(passages.split(text[:reply_start], text[reply_start:])))
+    text, numbered = record.user + record.assistant, list(enumerate(passages.split(record.user, record.assistant)))
     chosen = [each for each in numbered if each[1].by_user][:USER_PASSAGES]
     chosen += [each for each in numbered if not each[1].by_user][:ASSISTANT_PASSAGES]
     pieces = {number: text[passage.start : passage.end] for number, passage in chosen}
@@ -32,8 +34,8 @@ def embed(encoder: Encoder, text: str, reply_start: int) -> dict[int, Array]:
 
 
 class Indexer:
-    def __init__(self, database: Database, model: str | None) -> None:
-        self._database = database
+    def __init__(self, store: Store, model: str | None) -> None:
+        self._store = store
         self._model = model or models.DEFAULT_MODEL
         self._status = Embedding(model=None, state="off", detail=None)
         self._encoder: Encoder | None = None
@@ -43,18 +45,15 @@ class Indexer:
             detail = "searching by words only; `dsh-memory install` fetches the model"
             self._status = Embedding(model=self._model, state="missing", detail=detail)
         self._start_if_fetched()
+        threading.Thread(target=self._reindex, daemon=True).start()
 
     def status(self) -> tuple[Embedding, int]:
-        """The model's state, and how many records are still to be embedded."""
+        """The model's state, and how many records are still to be indexed or embedded."""
         self._start_if_fetched()
-        status = self._status
-        if status["state"] not in ("loading", "ready"):
-            return status, 0
-        with self._database.reading() as db:
-            return status, db.execute("SELECT count(*) FROM records WHERE NOT embedded").fetchone()[0]
+        return self._status, self._store.backlog(embedding=self._status.state in ("loading", "ready"))
 
     def is_loading(self) -> bool:
-        return self._status["state"] == "loading"
+        return self._status.state == "loading"
 
     def wake(self) -> None:
         self._start_if_fetched()
@@ -68,7 +67,7 @@ class Indexer:
 
     def _start_if_fetched(self) -> None:
         with self._start_lock:
-            if self._status["state"] == "missing" and (folder := models.locate(self._model)):
+            if self._status.state == "missing" and (folder := models.locate(self._model)):
                 self._status = Embedding(model=self._model, state="loading", detail=None)
                 self._wait_until = time.monotonic() + LOAD_WAIT_SECONDS
                 threading.Thread(target=self._run, args=(folder,), daemon=True).start()
@@ -92,18 +91,17 @@ class Indexer:
 
     def _catch_up(self, encoder: Encoder) -> None:
         if self._encoder is None:
-            with self._database.writing() as db:
-                vectors.adopt(db, encoder.fingerprint)
+            self._store.adopt(encoder.fingerprint)
         self._encoder, self._status = encoder, Embedding(model=self._model, state="ready", detail=None)
         self._settled.set()
-        while batch := self._next_batch():
-            embedded = {body: embed(encoder, text, reply_start) for body, text, reply_start in batch}
-            with self._database.writing() as db:
-                for body, by_passage in embedded.items():
-                    vectors.save(db, body, by_passage)
+        while batch := self._store.unembedded(BATCH):
+            self._store.embedded({body: embed(encoder, record) for body, record in batch.items()})
 
-    def _next_batch(self) -> list[tuple[int, str, int]]:
-        """The latest writes first, so that a live turn does not queue behind an import."""
-        query = "SELECT body, reply_start FROM records WHERE NOT embedded ORDER BY body DESC LIMIT ?"
-        with self._database.reading() as db:
-            return [(body, records.text(db, body), start) for body, start in db.execute(query, (BATCH,)).fetchall()]
+    def _reindex(self) -> None:
+        while True:
+            try:
+                if not self._store.reindex(REINDEX_BATCH):
+                    return
+            except Exception as error:
+                report("reindexing", error)
+                time.sleep(RETRY_SECONDS)

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from sidecar.engine.terms import cost
+from sidecar.engine.text.terms import cost
 from tests.engine.bridge import record
 
 CHORES = [

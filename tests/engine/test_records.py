@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from sidecar.model.untyped import EVERY_WORKSPACE
+from sidecar.model.scope import GLOBAL
 from tests.engine.bridge import record
 
 
@@ -57,7 +57,7 @@ def test_workspaces_are_listed_moved_and_forgotten(memory):
 
 
 def test_a_note_for_every_workspace_is_recalled_in_each(memory):
-    memory.elsewhere(EVERY_WORKSPACE).add(record("n", "My editor is Helix.", "", kind="note"))
+    memory.elsewhere(GLOBAL).add(record("n", "My editor is Helix.", "", kind="note"))
 
     assert "Helix" in memory.recall("which editor?")
     assert memory.bridge.memory().recall("which editor?") == ""

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from sidecar.engine import passages, timewords
-from sidecar.engine.terms import cost
+from sidecar.engine.text import passages, timewords
+from sidecar.engine.text.terms import cost
 from tests.engine.bridge import record
 
 PIECES = [

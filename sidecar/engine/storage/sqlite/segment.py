@@ -7,11 +7,9 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sidecar.engine import cues, passages, terms
-
-Array = NDArray[Any]
+from sidecar.engine.arrays import Array
+from sidecar.engine.text import cues, passages, terms
 
 ENTRY = np.dtype(
     [
@@ -28,13 +26,6 @@ PASSAGE = np.dtype([("start", "<u4"), ("end", "<u4"), ("length", "<u2"), ("by_us
 COUNT_BITS = 4
 MAX_COUNT = (1 << COUNT_BITS) - 1
 _LAYOUT: tuple[np.dtype[Any], ...] = (ENTRY, np.dtype("<u8"), PASSAGE, np.dtype("<u4"), np.dtype("<u4"))
-
-
-def ranges(starts: Array, lengths: Array) -> Array:
-    """The concatenation of `range(start, start + length)` for each pair."""
-    lengths = lengths.astype(np.int64)
-    shifts: Array = np.repeat(starts.astype(np.int64) - (np.cumsum(lengths) - lengths), lengths)
-    return shifts + np.arange(len(shifts))
 
 
 @dataclass(frozen=True)
@@ -58,19 +49,8 @@ class Segment:
                 keys.append(terms.key(term))
                 postings.append(number << COUNT_BITS | min(count, MAX_COUNT))
         table = np.array(rows, PASSAGE)
-        entry = np.array(
-            [
-                (
-                    0,
-                    micros,
-                    len(rows),
-                    table["length"].sum(),
-                    table["by_user"].sum(),
-                    np.bitwise_or.reduce(table["cues"]),
-                )
-            ],
-            ENTRY,
-        )
+        totals = (table["length"].sum(), table["by_user"].sum(), np.bitwise_or.reduce(table["cues"]))
+        entry = np.array([(0, micros, len(rows), *totals)], ENTRY)
         return cls._sorted(entry, table, np.array(keys, "<u8"), np.array(postings, "<u4"))
 
     def for_body(self, body: int) -> Self:
@@ -113,6 +93,10 @@ class Segment:
             arrays.append(np.frombuffer(data, dtype, int(length), offset))
             offset += arrays[-1].nbytes
         return cls(*arrays)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in vars(self).values())
 
     @cached_property
     def entry_of_passage(self) -> Array:

@@ -3,8 +3,8 @@
 from collections.abc import Set
 from dataclasses import dataclass, field
 
-from sidecar.engine import cues
-from sidecar.engine.exchange import Exchange
+from sidecar.engine.ranking.exchange import Exchange
+from sidecar.engine.text import cues
 
 # The share of a passage's terms that makes it a repeat. Less is enough for a reply that has the very same values.
 SAME, SAME_WITH_VALUES = 0.75, 0.5
@@ -43,6 +43,6 @@ class Repeats:
             if len(words) < 2 or len(new) > allowed or said.exchange is exchange or not values <= said.values:
                 continue
             # One other word may be the news, if it was asked about or the user said it later.
-            if not (new & self._asked or (new and by_user and exchange.row > said.exchange.row)):
+            if not (new & self._asked or (new and by_user and exchange.order > said.exchange.order)):
                 return True
         return False

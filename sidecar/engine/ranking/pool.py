@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from sqlite3 import Connection
 
 import numpy as np
 
-from sidecar.engine import records, terms, vectors
-from sidecar.engine.cues import RULE
-from sidecar.engine.query import Query
-from sidecar.engine.segment import Array, ranges
-from sidecar.engine.words import Corpus, Postings
+from sidecar.engine.arrays import Array, ranges
+from sidecar.engine.ranking.query import Query
+from sidecar.engine.storage.corpus import Corpus, Postings
+from sidecar.engine.storage.protocol import Snapshot
+from sidecar.engine.text import terms
+from sidecar.engine.text.cues import RULE
 
 BY_WORDS = 48
 BY_MEANING = 128
@@ -62,8 +62,8 @@ def top(scores: Array, count: int) -> Array:
     return found[np.argsort(scores[found], kind="stable")[::-1][:count]]
 
 
-def gather(db: Connection, corpus: Corpus, query: Query, near: Array, had: Array, size: int = BY_WORDS) -> Pool | None:
-    """`near` are the bodies that are close in meaning, and `had` the entries that the reader has in full."""
+def gather(snapshot: Snapshot, corpus: Corpus, query: Query, had: Array, size: int = BY_WORDS) -> Pool | None:
+    """`had` are the entries that the reader has in full."""
     words, found = _look_up(corpus, query)
     starts = found.run_starts()
     term, entry, times = found.term[starts], found.entry[starts], np.add.reduceat(found.times, starts)
@@ -74,6 +74,7 @@ def gather(db: Connection, corpus: Corpus, query: Query, near: Array, had: Array
     # What the reader has must be known, to leave out its echoes, but must not crowd out the rest.
     best_had = had[top(scores[had], size // 2)]
     scores[had] = 0
+    near = snapshot.nearest(query.meaning.vector, BY_MEANING) if query.meaning else np.empty(0, np.int64)
     leading = [top(scores, size), corpus.entries(near)]
     if query.period:
         leading.append(_best_or_latest(corpus, scores, corpus.within(query.period), size))
@@ -82,7 +83,7 @@ def gather(db: Connection, corpus: Corpus, query: Query, near: Array, had: Array
     if not len(chosen):
         return None
     pairs = _neighbours(
-        db, corpus, np.concatenate([*(each[:WITH_NEIGHBOURS] for each in leading), chosen[corpus.leans(chosen)]])
+        snapshot, corpus, np.concatenate([*(each[:WITH_NEIGHBOURS] for each in leading), chosen[corpus.leans(chosen)]])
     )
 
     entries = np.unique(np.concatenate([chosen, pairs]))
@@ -96,22 +97,11 @@ def gather(db: Connection, corpus: Corpus, query: Query, near: Array, had: Array
     np.add.at(counts, (numbers.searchsorted(found.passage[inside]), found.term[inside]), found.times[inside])
     cosines = np.full(len(numbers), np.nan)
     if query.meaning:
-        slots, offsets, values = vectors.similarities(db, corpus.bodies[entries], query.meaning.vector)
+        slots, offsets, values = snapshot.cosines(corpus.bodies[entries], query.meaning.vector)
         cosines[first[slots] + offsets] = query.meaning.on_usual_scale(values)
     owner = np.repeat(np.arange(len(entries)), sizes)
-    return Pool(
-        corpus,
-        words,
-        frequencies,
-        entries,
-        first,
-        previous,
-        following,
-        corpus.passages(numbers),
-        owner,
-        counts,
-        cosines,
-    )
+    rows = corpus.passages(numbers)
+    return Pool(corpus, words, frequencies, entries, first, previous, following, rows, owner, counts, cosines)
 
 
 def _look_up(corpus: Corpus, query: Query) -> tuple[list[str], Postings]:
@@ -143,10 +133,10 @@ def _best_or_latest(corpus: Corpus, scores: Array, eligible: Array, count: int) 
     return entries[np.lexsort((corpus.micros[entries], scores[entries]))[::-1][:count]]
 
 
-def _neighbours(db: Connection, corpus: Corpus, entries: Array) -> Array:
+def _neighbours(snapshot: Snapshot, corpus: Corpus, entries: Array) -> Array:
     """Each entry with the ones beside it in its session, as a flat list of pairs: earlier, later."""
     bodies = np.unique(corpus.bodies[entries]).tolist()
-    before, after = (records.neighbours(db, bodies, later=later) for later in (False, True))
+    before, after = (snapshot.neighbours(bodies, later=later) for later in (False, True))
     pairs = corpus.find(
         np.array([*((old, new) for new, old in before.items()), *after.items()], np.int64).ravel()
     ).reshape(-1, 2)

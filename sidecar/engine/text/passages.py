@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sidecar.engine.terms import cost
+from sidecar.engine.text.terms import cost
 
 PASSAGE_TOKENS = 45
 

@@ -2,7 +2,7 @@
 
 import re
 
-from sidecar.engine import terms
+from sidecar.engine.text import terms
 
 # The marks of a passage by the user. An exchange has those of all its passages.
 RULE, CHANGE, VALUE, ASSENT = 1, 2, 4, 8

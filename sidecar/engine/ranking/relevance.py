@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from sidecar.engine import cues, terms
-from sidecar.engine.pool import Pool
-from sidecar.engine.query import Query
-from sidecar.engine.segment import Array
+from sidecar.engine.arrays import Array
+from sidecar.engine.ranking.pool import Pool
+from sidecar.engine.ranking.query import Query
+from sidecar.engine.text import cues, terms
 
 # A CJK word is indexed as its characters and their pairs, which together should count as about one word.
 CHARACTER, PAIR = 0.35, 0.5

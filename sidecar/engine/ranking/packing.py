@@ -4,10 +4,10 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from datetime import tzinfo
 
-from sidecar.engine import cues, terms
-from sidecar.engine.corrections import Correction, Corrections
-from sidecar.engine.exchange import Place, Shelf
-from sidecar.engine.repeats import Repeats
+from sidecar.engine.ranking.corrections import Correction, Corrections
+from sidecar.engine.ranking.exchange import Place, Shelf
+from sidecar.engine.ranking.repeats import Repeats
+from sidecar.engine.text import cues, terms
 
 SEPARATOR = "\n\n"
 # After this many exchanges did not fit, the budget counts as full: what would still fit is short rather than good.
@@ -65,7 +65,7 @@ class Packer:
 
         def position(entry: int) -> tuple[int, int, bool]:
             lead = self.answers[entry][0] if entry in self.answers and self.answers[entry][0] in self.shown else entry
-            return *self.shelf[lead].row[:2], lead == entry
+            return *self.shelf[lead].order, lead == entry
 
         return {
             entry: self._render(entry, self.shown[entry]) for entry in sorted(self.shown, key=position, reverse=True)

@@ -4,14 +4,14 @@ from datetime import tzinfo
 
 import numpy as np
 
-from sidecar.engine import cues
-from sidecar.engine.corrections import Corrections
-from sidecar.engine.exchange import Place, Shelf
-from sidecar.engine.packing import Had, Packer
-from sidecar.engine.pool import Pool, top
-from sidecar.engine.query import Query
-from sidecar.engine.repeats import Repeats
-from sidecar.engine.segment import Array
+from sidecar.engine.arrays import Array
+from sidecar.engine.ranking.corrections import Corrections
+from sidecar.engine.ranking.exchange import Place, Shelf
+from sidecar.engine.ranking.packing import Had, Packer
+from sidecar.engine.ranking.pool import Pool, top
+from sidecar.engine.ranking.query import Query
+from sidecar.engine.ranking.repeats import Repeats
+from sidecar.engine.text import cues
 
 # The share of the best score that a passage needs. More when the reader has the best: the rest is no substitute.
 FLOOR, FLOOR_WITHOUT_BEST = 0.3, 0.7

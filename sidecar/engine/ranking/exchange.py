@@ -3,33 +3,27 @@
 import re
 from collections.abc import Collection
 from datetime import datetime, tzinfo
-from functools import cached_property
-from sqlite3 import Connection
 
 import numpy as np
 
-from sidecar.engine import records, terms
-from sidecar.engine.records import Row
-from sidecar.engine.request import SURROGATE
-from sidecar.engine.words import Corpus
+from sidecar.engine.storage.corpus import Corpus
+from sidecar.engine.storage.protocol import Snapshot
+from sidecar.engine.text import terms
 
 Place = tuple[int, int]  # An entry, and the number of one of its passages.
 PASSAGE_ID = re.compile(r"#([0-9]{1,15})\.([0-9]{1,9})$")
 
 
 class Exchange:
-    def __init__(self, db: Connection, corpus: Corpus, entry: int) -> None:
+    def __init__(self, snapshot: Snapshot, corpus: Corpus, entry: int) -> None:
         self.entry = entry
         self.body = int(corpus.bodies[entry])
         self.size = int(corpus.sizes[entry])
         self.first_reply = int(corpus.user_sizes[entry])
         self.passages = corpus.passages_of(entry)
-        self._db, self._text = db, records.text(db, self.body)
+        self.record, self.order = snapshot.load(self.body)
+        self._text = self.record.user + self.record.assistant
         self._terms: dict[int, set[str]] = {}
-
-    @cached_property
-    def row(self) -> Row:
-        return records.by_body(self._db, self.body)
 
     def text(self, first: int, last: int | None = None) -> str:
         """A passage, or a run of them."""
@@ -48,13 +42,13 @@ class Exchange:
 
     def passage_id(self, number: int) -> str:
         """An edit gives the record another body, and so other passage ids."""
-        return f"{self.row.id}#{self.body}.{number}"
+        return f"{self.record.id}#{self.body}.{number}"
 
     def excerpt(self, numbers: Collection[int]) -> str:
         """These passages under their speakers' names, with a mark for what lies between them."""
         lines = []
         sides = (
-            ("Note" if self.row.kind == "note" else "User", 0, self.first_reply),
+            ("Note" if self.record.kind == "note" else "User", 0, self.first_reply),
             ("Assistant", self.first_reply, self.size),
         )
         for speaker, start, end in sides:
@@ -65,19 +59,19 @@ class Exchange:
                 runs = " … ".join(self.text(first, last) for first, last in zip(firsts, lasts, strict=True))
                 lines.append(f"{speaker}: {'… ' * (shown[0] > start)}{runs}{' …' * (shown[-1] < end - 1)}")
         # Half of a surrogate pair would make the request to the model invalid.
-        return SURROGATE.sub("\ufffd", "\n".join(lines))
+        return re.sub("[\ud800-\udfff]", "\ufffd", "\n".join(lines))
 
     def render(self, numbers: Collection[int], zone: tzinfo | None, *, corrected: bool) -> str:
-        day = datetime.fromisoformat(self.row.at).astimezone(zone).date()
+        day = datetime.fromisoformat(self.record.at).astimezone(zone).date()
         return f"[{day}{', older' * corrected}] {self.excerpt(numbers)}"
 
 
 class Shelf(dict[int, Exchange]):
     """Exchanges by entry, opened when first asked for."""
 
-    def __init__(self, db: Connection, corpus: Corpus) -> None:
-        self.db, self.corpus = db, corpus
+    def __init__(self, snapshot: Snapshot, corpus: Corpus) -> None:
+        self.snapshot, self.corpus = snapshot, corpus
 
     def __missing__(self, entry: int) -> Exchange:
-        self[entry] = Exchange(self.db, self.corpus, entry)
+        self[entry] = Exchange(self.snapshot, self.corpus, entry)
         return self[entry]

@@ -2,12 +2,13 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sidecar.engine.errors import RequestError, StartupError
+from sidecar.engine.errors import ErasureError, StartupError
 from sidecar.model.contract import APPLICATION_ID, DATABASE_VARIABLE, is_builtin
+from sidecar.model.errors import StorageError
 
 LOCK_WAIT_SECONDS = 2
 
@@ -41,13 +42,17 @@ MIGRATIONS = [
     CREATE INDEX sketches_by_scope ON sketches (scope);
     CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)
     """,
+    """
+    -- The bodies that another analysis indexed. Their old entries answer until they are replaced.
+    CREATE TABLE stale (body INTEGER PRIMARY KEY)
+    """,
 ]
 
 
 class Database:
     """One writer and one reader, so that a recall never waits for a write."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, prepare: Callable[[sqlite3.Connection], None]) -> None:
         self._write_lock, self._read_lock = threading.Lock(), threading.Lock()
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -56,9 +61,11 @@ class Database:
             self._migrate(path)
             self._writer.execute("PRAGMA journal_mode = WAL")
             self._reader = _connect(path)
+            with self.writing() as db:
+                prepare(db)
         except OSError as error:
             raise StartupError(f"cannot open {path}: {error.strerror}; check the path and its permissions") from error
-        except sqlite3.OperationalError as error:
+        except (sqlite3.OperationalError, StorageError) as error:
             raise StartupError(f"cannot open {path}: {error}; check free space, permissions and other users") from error
         except sqlite3.DatabaseError as error:
             raise StartupError(f"{path} is damaged; restore a backup, or move it aside to start empty") from error
@@ -85,15 +92,13 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """One consistent view. Its lock also guards the caches of the indexes."""
-        with self._read_lock, self._reader:
-            self._reader.execute("BEGIN")
+        with self._read_lock, _transaction(self._reader, "BEGIN"):
             yield self._reader
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """A transaction that is on the disk when the block ends."""
-        with self._write_lock, self._writer:
-            self._writer.execute("BEGIN IMMEDIATE")
+        with self._write_lock, _transaction(self._writer, "BEGIN IMMEDIATE"):
             yield self._writer
 
     @contextmanager
@@ -104,9 +109,7 @@ class Database:
         with self._write_lock:
             busy = self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
         if busy:
-            raise RequestError(
-                503, "erasure_incomplete", "Another program is reading the database; close it and retry."
-            )
+            raise ErasureError("Another program is reading the database; close it and retry.")
 
     def close(self) -> None:
         """Waits for open transactions and admits no more."""
@@ -114,6 +117,16 @@ class Database:
         self._write_lock.acquire()
         self._reader.close()
         self._writer.close()
+
+
+@contextmanager
+def _transaction(db: sqlite3.Connection, begin: str) -> Iterator[None]:
+    try:
+        with db:
+            db.execute(begin)
+            yield
+    except sqlite3.OperationalError as error:
+        raise StorageError(error.sqlite_errorname) from error
 
 
 def _connect(path: Path) -> sqlite3.Connection:

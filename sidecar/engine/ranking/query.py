@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import Self
 
-from sidecar.engine import cues, terms, timewords
-from sidecar.engine.encoder import Meaning
+from sidecar.engine.text import cues, terms, timewords
+from sidecar.engine.text.encoder import Meaning
 
 # The request in a long prompt stands before or after what was pasted, so only its two ends are read.
 TEXT_TOKENS = 200

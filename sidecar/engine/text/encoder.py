@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sidecar.engine import models
-from sidecar.engine.request import SURROGATE
-from sidecar.engine.segment import Array
-from sidecar.engine.terms import CJK, cost
+from sidecar.engine.arrays import Array
+from sidecar.engine.text.terms import CJK, cost
+from sidecar.model.text import storable
 
 MAX_TOKENS = 128
 _CHINESE_SAMPLE = "记忆缓存测试"
@@ -102,7 +102,7 @@ class Encoder:
 
     def encode(self, text: str) -> Array:
         """One text at a time: quantized models scale by the batch, so a batch would change each vector."""
-        ids = np.array([self._tokenizer.encode(SURROGATE.sub(" ", text)).ids], np.int64)
+        ids = np.array([self._tokenizer.encode(storable(text)).ids], np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         tokens = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
         mean = tokens.reshape(-1, tokens.shape[-1]).mean(axis=0)

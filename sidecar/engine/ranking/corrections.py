@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sidecar.engine import cues, terms
-from sidecar.engine.cues import CHANGE, RULE, VALUE
-from sidecar.engine.exchange import Exchange, Place, Shelf
-from sidecar.engine.segment import Array
-from sidecar.engine.words import Corpus
+from sidecar.engine.arrays import Array
+from sidecar.engine.ranking.exchange import Exchange, Place, Shelf
+from sidecar.engine.storage.corpus import Corpus
+from sidecar.engine.text import cues, terms
+from sidecar.engine.text.cues import CHANGE, RULE, VALUE
 
 BATCH, MAX_POSTINGS = 20, 30_000
 # The strength from which a later exchange counts as a correction, and the factors that it is made of.

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sidecar.engine.cues import RULE
-from sidecar.engine.pool import EXCHANGE_B, Pool, saturate
-from sidecar.engine.query import Query
-from sidecar.engine.segment import Array
+from sidecar.engine.arrays import Array
+from sidecar.engine.ranking.pool import EXCHANGE_B, Pool, saturate
+from sidecar.engine.ranking.query import Query
+from sidecar.engine.text.cues import RULE
 
 MEANING_SHARE = 0.45
 # A passage's own match, against that of its whole exchange.

@@ -1,0 +1,13 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def ranges(starts: Array, lengths: Array) -> Array:
+    """The concatenation of `range(start, start + length)` for each pair."""
+    lengths = lengths.astype(np.int64)
+    shifts: Array = np.repeat(starts.astype(np.int64) - (np.cumsum(lengths) - lengths), lengths)
+    return shifts + np.arange(len(shifts))

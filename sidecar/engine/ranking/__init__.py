@@ -1,0 +1,1 @@
+"""From candidates to what is shown. Nothing here knows how they are stored."""

@@ -1,0 +1,119 @@
+"""HTTP: who may ask, and the contract's statuses and error codes."""
+
+import asyncio
+import hmac
+import json
+import logging
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from aiohttp import web
+
+from sidecar.engine.errors import ErasureError, RequestError, report
+from sidecar.engine.operations import Operations
+from sidecar.engine.requests import Ids, Scoped
+from sidecar.model.contract import CONTRACT_VERSION, MAX_REQUEST_BYTES
+from sidecar.model.errors import InvalidRequestError, StorageError
+from sidecar.model.message import Message
+
+_NEED_PERMISSION = {"export", "forget", "revise"}
+# A null counts as absent, except where that would widen what `forget-many` erases.
+_NEVER_NULL = ("ids", "session")
+_TIMES = {"timezone", "referenceTime", "observedAt", "at"}
+_CODES = {
+    **{field: f"invalid_{field}" for field in ("scope", "query", "mode", "messages", "signal", "records", "revision")},
+    "strategy": "invalid_recall_strategy",
+    "retrievalProfile": "invalid_retrieval_profile",
+    "output": "invalid_context_output",
+    "idempotencyKey": "invalid_idempotency_key",
+    "memoryId": "invalid_memory_id",
+    "target": "target_memory_id_required",
+}
+_TOO_LARGE = (413, "request_too_large", f"A request may have at most {MAX_REQUEST_BYTES} bytes.")
+
+
+async def serve(listener: socket.socket, token: str, operations: Operations) -> None:
+    # Enough threads that writes which wait for a lock leave some for a recall.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(64))
+    # A malformed request would be logged with its bytes, which could hold anything.
+    logging.getLogger("aiohttp.server").disabled = True
+    app = web.Application(client_max_size=MAX_REQUEST_BYTES + 1)
+    app.router.add_route("*", "/{path:.*}", partial(_handle, token, operations))
+    runner = web.AppRunner(app, access_log=None, auto_decompress=False)
+    await runner.setup()
+    await web.SockSite(runner, listener).start()
+    await asyncio.Event().wait()
+
+
+async def _handle(token: str, operations: Operations, request: web.Request) -> web.Response:
+    try:
+        return web.json_response(text=await _answer(token, operations, request))
+    except RequestError as error:
+        status, code, message = error.status, error.code, str(error)
+    except web.HTTPRequestEntityTooLarge:
+        status, code, message = _TOO_LARGE
+    except InvalidRequestError as error:
+        field = str(error).partition(":")[0].split(".")
+        code = "invalid_temporal_context" if field[-1] in _TIMES else _CODES.get(field[0], "invalid_request")
+        status, message = 400, str(error)
+    except ErasureError as error:
+        status, code, message = 503, "erasure_incomplete", str(error)
+    except ConnectionError:
+        raise  # A client may hang up whenever it likes.
+    except Exception as error:
+        status = 503 if isinstance(error, StorageError) else 500
+        code, message = "bridge_operation_failed", report("a request", error)
+    return web.json_response({"ok": False, "error": {"code": code, "message": message}}, status=status)
+
+
+async def _answer(token: str, operations: Operations, request: web.Request) -> str:
+    if (request.method, request.path) == ("GET", "/healthz"):
+        return (await asyncio.to_thread(operations.health)).model_dump_json()
+    name = request.path.removeprefix("/memory/")
+    # GoodMemory reads headers as Latin-1.
+    headers = {key.decode("latin-1").lower(): value.decode("latin-1") for key, value in request.raw_headers}
+    if name not in operations.by_name:
+        raise RequestError(404, "not_found", "There is no such route.")
+    if request.method != "POST":
+        raise RequestError(405, "method_not_allowed", "Operations take POST.")
+    if (request.content_length or 0) > MAX_REQUEST_BYTES:
+        raise RequestError(*_TOO_LARGE)
+    if not hmac.compare_digest(headers.get("authorization", "").encode("latin-1"), f"Bearer {token}".encode()):
+        raise RequestError(401, "caller_required", "The bearer token is missing or wrong.")
+    return await asyncio.to_thread(_perform, operations, name, headers, await request.read())
+
+
+def _perform(operations: Operations, name: str, headers: dict[str, str], data: bytes) -> str:
+    try:
+        body = {key: value for key, value in json.loads(data).items() if value is not None or key in _NEVER_NULL}
+    except (ValueError, RecursionError, AttributeError):
+        raise RequestError(400, "invalid_json_body", "Expected a JSON object.") from None
+    ids = Scoped.parse({"scope": body.pop("scope", None)}).scope
+    _authorize(name, ids, headers, body.pop("caller", None))
+    if null := next((key for key in _NEVER_NULL if body.get(key, "") is None), None):
+        raise InvalidRequestError(f"{null}: must not be null")
+    kind, handle = operations.by_name[name]
+    reply = handle(ids, kind.parse(body))
+    fields = {"result": reply} if isinstance(reply, Message) else reply
+    # Unlike pydantic's, this encoder takes half of a surrogate pair.
+    envelope = {"ok": True, "contractVersion": CONTRACT_VERSION, "operation": name}
+    return json.dumps(envelope | fields, default=Message.model_dump)
+
+
+def _authorize(operation: str, ids: Ids, headers: dict[str, str], caller: Any) -> None:
+    """The caller, named in headers or in the body, must be the one whose scope this is."""
+    if "x-goodmemory-user-id" in headers:
+        caller = {f"{key}Id": headers.get(f"x-goodmemory-{key}-id") for key in ("user", "tenant", "workspace")}
+        allowed: list[Any] = [name.strip() for name in headers.get("x-goodmemory-operations", "").split(",")]
+    elif isinstance(caller, dict):
+        named = caller.get("authorizedOperations")
+        allowed = named if isinstance(named, list) else [named]
+    else:
+        raise RequestError(401, "caller_required", "The request names no caller.")
+    for key, value in (("userId", ids.user_id), ("tenantId", ids.tenant_id), ("workspaceId", ids.workspace_id)):
+        if caller.get(key) != (value or None):
+            raise RequestError(403, "scope_not_authorized", f"The caller's {key} must match the scope's.")
+    if operation in _NEED_PERMISSION and operation not in allowed and "*" not in allowed:
+        raise RequestError(403, "operation_not_authorized", f"The caller is not authorized to {operation}.")

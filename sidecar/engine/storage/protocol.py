@@ -1,0 +1,88 @@
+"""What the engine needs of a store. Any thread may call it. A failure that may pass is a `StorageError`.
+
+A body is one version of a record's text. Its number is never used again: an edit gives the record another.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Protocol
+
+from sidecar.engine.arrays import Array
+from sidecar.engine.storage.corpus import Corpus
+from sidecar.model.record import Page, Record, Workspace
+from sidecar.model.scope import Scope
+
+
+@dataclass(frozen=True)
+class Filter:
+    """The records of a scope, widened by each flag and narrowed by each other field that is given."""
+
+    scope: Scope
+    all_workspaces: bool = False
+    all_agents: bool = False
+    with_global: bool = False
+    ids: Sequence[str] | None = None
+    session: str | None = None
+
+
+class Snapshot(Protocol):
+    """One consistent view of some scopes, in which to find candidates."""
+
+    def corpus(self) -> Corpus | None: ...
+
+    def nearest(self, vector: Array, count: int) -> Array:
+        """The bodies of about the `count` closest passages."""
+
+    def cosines(self, bodies: Array, vector: Array) -> tuple[Array, Array, Array]:
+        """For each embedded passage: its body's place among these, its number, and its cosine."""
+
+    def neighbours(self, bodies: Iterable[int], *, later: bool) -> dict[int, int]:
+        """For each body that has one, the next or the previous body of its session."""
+
+    def bodies(self, ids: Sequence[str]) -> list[int]: ...
+
+    def load(self, body: int) -> tuple[Record, tuple[int, int]]:
+        """The record, and a key that sorts by time and then by the order of storing."""
+
+
+class Store(Protocol):
+    """A write is durable, and found by its words, when it returns. Vectors follow through `embedded`."""
+
+    def add(self, scope: Scope, new: Sequence[Record]) -> int:
+        """Stores those whose ids the user never stored, and counts them."""
+
+    def known(self, scope: Scope, ids: Sequence[str]) -> list[str]: ...
+
+    def page(self, wanted: Filter, limit: int | None, cursor: str | None, *, oldest_first: bool) -> Page: ...
+
+    def workspaces(self, scope: Scope) -> list[Workspace]:
+        """The most recently used first."""
+
+    def forget(self, wanted: Filter) -> list[str]:
+        """Erases the records with all that was derived from them. Their ids stay known."""
+
+    def edit(self, wanted: Filter, user: str | None, assistant: str | None) -> Record | None:
+        """Replaces the sides that are given in the one record that is wanted, and erases the old text."""
+
+    def move(self, scope: Scope, workspace: str) -> int: ...
+
+    def snapshot(self, wanted: Filter) -> AbstractContextManager[Snapshot]:
+        """Of the filter's whole scopes."""
+
+    def reindex(self, limit: int) -> int:
+        """Indexes anew the latest records that another analysis indexed, and counts them."""
+
+    def adopt(self, fingerprint: str) -> None:
+        """Drops the vectors of any other model, so that everything is embedded again."""
+
+    def unembedded(self, limit: int) -> dict[int, Record]:
+        """By body, the latest writes first, so that a live turn does not queue behind an import."""
+
+    def embedded(self, by_body: Mapping[int, Mapping[int, Array]]) -> None:
+        """Keeps vectors by body and passage, except for a body that was erased meanwhile."""
+
+    def backlog(self, *, embedding: bool) -> int:
+        """How many records wait for `reindex` or, with `embedding`, for vectors."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,16 @@
+from collections.abc import Callable
+from typing import TypeVar
+
+MAX_BYTES = 48_000_000
+MAX_SCOPES = 64
+
+Index = TypeVar("Index")
+
+
+class ScopeCache(dict[int, Index]):
+    """Indexes in memory, by scope. Pop one and put it back to mark it as used."""
+
+    def trim(self, in_use: int, size: Callable[[Index], int]) -> None:
+        """Drops the least recently used while there is too much, but none of the last `in_use`."""
+        while len(self) > in_use and (len(self) > MAX_SCOPES or sum(map(size, self.values())) > MAX_BYTES):
+            del self[next(iter(self))]

@@ -1,0 +1,79 @@
+"""Reading records."""
+
+import heapq
+from itertools import islice
+from sqlite3 import Connection
+from typing import LiteralString, NamedTuple
+
+from sidecar.engine.storage.protocol import Filter
+from sidecar.model.record import Kind, Record, Workspace
+from sidecar.model.scope import GLOBAL, Scope
+
+_ROWS = """SELECT micros, seq, records.id, kind, at, workspace, session, scope, body, reply_start
+           FROM records JOIN scopes ON scopes.id = scope"""
+
+Place = tuple[int, int]  # A row's time and number.
+
+
+class Row(NamedTuple):
+    """A record without its text. Rows sort by time, then by the order in which they were stored."""
+
+    micros: int
+    seq: int
+    id: str
+    kind: Kind
+    at: str
+    workspace: str
+    session: str | None
+    scope: int
+    body: int
+    reply_start: int
+
+
+def scope_ids(db: Connection, wanted: Filter) -> list[int]:
+    scope = wanted.scope
+    workspaces = (scope.workspace or "", GLOBAL if wanted.with_global else None)
+    query = "SELECT id FROM scopes WHERE owner = ? AND (? OR agent = ?) AND (? OR workspace IN (?, ?)) ORDER BY id"
+    values = (scope.user, wanted.all_agents, scope.agent or "", wanted.all_workspaces, *workspaces)
+    return [row[0] for row in db.execute(query, values)]
+
+
+def select(
+    db: Connection, wanted: Filter, *, oldest_first: bool = True, after: Place | None = None, limit: int | None = None
+) -> list[Row]:
+    """Rows in order of time. Each scope is read along its index, so a page costs the same however many follow."""
+    scopes = scope_ids(db, wanted)
+    if wanted.ids is not None:
+        named = (row for name in set(wanted.ids) for row in where(db, "records.id = ?", name))
+        rows = (row for row in named if row.scope in scopes and wanted.session in (None, row.session))
+        later = (row for row in rows if after is None or (row[:2] > after if oldest_first else row[:2] < after))
+        return sorted(later, reverse=not oldest_first)[:limit]
+    query, values = f"{_ROWS} WHERE scope = ?", list[object]()
+    if wanted.session is not None:
+        query += " AND session = ?"
+        values.append(wanted.session)
+    if after:
+        query += f" AND (micros, seq) {'>' if oldest_first else '<'} (?, ?)"
+        values.extend(after)
+    query += " ORDER BY micros, seq LIMIT ?" if oldest_first else " ORDER BY micros DESC, seq DESC LIMIT ?"
+    pages = [db.execute(query, (scope, *values, limit or -1)).fetchall() for scope in scopes]
+    return [Row(*row) for row in islice(heapq.merge(*pages, reverse=not oldest_first), limit)]
+
+
+def where(db: Connection, condition: LiteralString, *values: object) -> list[Row]:
+    return [Row(*row) for row in db.execute(f"{_ROWS} WHERE {condition}", values)]
+
+
+def record(db: Connection, row: Row) -> Record:
+    (data,) = db.execute("SELECT text FROM bodies WHERE id = ?", (row.body,)).fetchone()
+    both, workspace = data.decode("utf-8", "surrogatepass"), row.workspace or None
+    sides = {"user": both[: row.reply_start], "assistant": both[row.reply_start :]}
+    return Record(id=row.id, kind=row.kind, at=row.at, workspace=workspace, session=row.session, **sides)
+
+
+def workspaces(db: Connection, scope: Scope) -> list[Workspace]:
+    found = []
+    for number in scope_ids(db, Filter(scope, all_workspaces=True)):
+        count = db.execute("SELECT count(*) FROM records WHERE scope = ?", (number,)).fetchone()[0]
+        found += [(row, count) for row in where(db, "scope = ? ORDER BY micros DESC, seq DESC LIMIT 1", number)]
+    return [Workspace(workspace=row.workspace or None, count=n, last_at=row.at) for row, n in sorted(found)[::-1]]

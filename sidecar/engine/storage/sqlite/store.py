@@ -1,0 +1,184 @@
+"""The protocol on one file. A record and its words are written in one transaction; its vectors follow."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from sqlite3 import Connection
+from typing import cast
+
+from sidecar.engine.arrays import Array
+from sidecar.engine.storage.protocol import Filter, Snapshot
+from sidecar.engine.storage.sqlite import records, vectors, words
+from sidecar.engine.storage.sqlite.cache import ScopeCache
+from sidecar.engine.storage.sqlite.database import Database
+from sidecar.engine.storage.sqlite.records import Row
+from sidecar.engine.storage.sqlite.segment import Segment
+from sidecar.engine.storage.sqlite.snapshot import SqliteSnapshot
+from sidecar.engine.text.version import ANALYSIS
+from sidecar.model.errors import InvalidRequestError
+from sidecar.model.record import Page, Record, Workspace
+from sidecar.model.scope import Scope
+
+_INSERT = "INSERT INTO records (scope, id, kind, at, micros, session, body, reply_start) VALUES (?,?,?,?,?,?,?,?)"
+
+
+class SqliteStore:
+    def __init__(self, path: Path) -> None:
+        self._database = Database(path, _adopt_analysis)
+        self._segments, self._sketches = ScopeCache[dict[int, Segment]](), ScopeCache[vectors.Sketches]()
+
+    def add(self, scope: Scope, new: Sequence[Record]) -> int:
+        # A huge record that is sent again because its reply came too late must not be indexed again, and late again.
+        known = set(self.known(scope, [record.id for record in new]))
+        # The slow part is done before the lock is taken, so that an import does not hold up live turns.
+        analysed = [(record, _analyse(record)) for record in new if record.id not in known]
+        stored = []
+        with self._database.writing() as db:
+            number = _scope_id(db, scope)
+            for record, segment in analysed:
+                if db.execute("INSERT OR IGNORE INTO ledger VALUES (?, ?)", (scope.user, record.id)).rowcount:
+                    body, when = _append_body(db, record), (record.at, _micros(record))
+                    db.execute(_INSERT, (number, record.id, record.kind, *when, record.session, body, len(record.user)))
+                    stored.append(segment.for_body(body))
+            words.add(db, number, stored)
+        return len(stored)
+
+    def known(self, scope: Scope, ids: Sequence[str]) -> list[str]:
+        with self._database.reading() as db:
+            query = "SELECT 1 FROM ledger WHERE owner = ? AND id = ?"
+            return [name for name in dict.fromkeys(ids) if db.execute(query, (scope.user, name)).fetchone()]
+
+    def page(self, wanted: Filter, limit: int | None, cursor: str | None, *, oldest_first: bool) -> Page:
+        place = re.fullmatch(r"(-?\d{1,18}):(\d{1,18})", cursor or "")
+        if cursor is not None and not place:
+            raise InvalidRequestError("cursor: must be the `next` of an earlier page")
+        after = (int(place[1]), int(place[2])) if place else None
+        with self._database.reading() as db:
+            rows = records.select(db, wanted, oldest_first=oldest_first, after=after, limit=limit and limit + 1)
+            following = f"{rows[-2].micros}:{rows[-2].seq}" if limit and len(rows) > limit else None
+            return Page(records=[records.record(db, row) for row in rows[:limit]], next=following)
+
+    def workspaces(self, scope: Scope) -> list[Workspace]:
+        with self._database.reading() as db:
+            return records.workspaces(db, scope)
+
+    def forget(self, wanted: Filter) -> list[str]:
+        with self._database.erasing() as db:
+            rows = records.select(db, wanted)
+            _erase_bodies(db, rows)
+            db.executemany("DELETE FROM records WHERE seq = ?", [(row.seq,) for row in rows])
+        return [row.id for row in rows]
+
+    def edit(self, wanted: Filter, user: str | None, assistant: str | None) -> Record | None:
+        sides = {side: text for side, text in (("user", user), ("assistant", assistant)) if text is not None}
+        with self._database.erasing() as db:
+            for row in records.select(db, wanted, limit=1):
+                record = records.record(db, row).model_copy(update=sides)
+                if not (record.user + record.assistant).strip():
+                    raise InvalidRequestError("An edit must leave some text; forget the memory instead.")
+                _erase_bodies(db, [row])
+                body = _append_body(db, record)
+                change = "UPDATE records SET body = ?, reply_start = ?, embedded = 0 WHERE seq = ?"
+                db.execute(change, (body, len(record.user), row.seq))
+                words.add(db, row.scope, [_analyse(record).for_body(body)])
+                return record
+        return None
+
+    def move(self, scope: Scope, workspace: str) -> int:
+        with self._database.writing() as db:
+            old, new = _scope_id(db, scope), _scope_id(db, replace(scope, workspace=workspace))
+            if old == new:
+                return 0
+            for table in ("segments", "sketches"):
+                db.execute(f"UPDATE {table} SET scope = ? WHERE scope = ?", (new, old))
+            db.execute("UPDATE scopes SET generation = generation + 1 WHERE id IN (?, ?)", (old, new))
+            return db.execute("UPDATE records SET scope = ? WHERE scope = ?", (new, old)).rowcount
+
+    @contextmanager
+    def snapshot(self, wanted: Filter) -> Iterator[Snapshot]:
+        with self._database.reading() as db:
+            yield SqliteSnapshot(db, records.scope_ids(db, wanted), self._segments, self._sketches)
+
+    def reindex(self, limit: int) -> int:
+        with self._database.reading() as db:
+            rows = records.where(db, "body IN (SELECT body FROM stale ORDER BY body DESC LIMIT ?)", limit)
+            texts = {row.body: records.record(db, row) for row in rows}
+        if segments := {body: _analyse(record).for_body(body) for body, record in texts.items()}:
+            with self._database.writing() as db:
+                # Read again, as a record may have been moved, edited or forgotten meanwhile.
+                rows = [row for body in segments for row in records.where(db, "body = ?", body)]
+                for scope, bodies in _unindex(db, rows).items():
+                    words.add(db, scope, [segments[body] for body in bodies])
+        return len(segments)
+
+    def adopt(self, fingerprint: str) -> None:
+        with self._database.writing() as db:
+            vectors.adopt(db, fingerprint)
+
+    def unembedded(self, limit: int) -> dict[int, Record]:
+        with self._database.reading() as db:
+            rows = records.where(db, "NOT embedded ORDER BY body DESC LIMIT ?", limit)
+            return {row.body: records.record(db, row) for row in rows}
+
+    def embedded(self, by_body: Mapping[int, Mapping[int, Array]]) -> None:
+        with self._database.writing() as db:
+            for body, by_passage in by_body.items():
+                vectors.save(db, body, by_passage)
+
+    def backlog(self, *, embedding: bool) -> int:
+        query = "SELECT count(*) FROM (SELECT body FROM stale UNION SELECT body FROM records WHERE NOT embedded AND ?)"
+        with self._database.reading() as db:
+            return int(db.execute(query, (embedding,)).fetchone()[0])
+
+    def close(self) -> None:
+        self._database.close()
+
+
+def _micros(record: Record) -> int:
+    return (datetime.fromisoformat(record.at) - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
+
+
+def _analyse(record: Record) -> Segment:
+    return Segment.of_text(record.user, record.assistant, _micros(record))
+
+
+def _adopt_analysis(db: Connection) -> None:
+    if db.execute("SELECT value FROM settings WHERE name = 'analysis'").fetchone() != (ANALYSIS,):
+        db.execute("INSERT OR IGNORE INTO stale SELECT body FROM records")
+        db.execute("REPLACE INTO settings VALUES ('analysis', ?)", (ANALYSIS,))
+
+
+def _scope_id(db: Connection, scope: Scope) -> int:
+    values = (scope.user, scope.agent or "", scope.workspace or "")
+    db.execute("INSERT OR IGNORE INTO scopes (owner, agent, workspace) VALUES (?, ?, ?)", values)
+    return records.scope_ids(db, Filter(scope))[0]
+
+
+def _append_body(db: Connection, record: Record) -> int:
+    data = (record.user + record.assistant).encode("utf-8", "surrogatepass")
+    return cast(int, db.execute("INSERT INTO bodies (text) VALUES (?)", (data,)).lastrowid)
+
+
+def _unindex(db: Connection, rows: Sequence[Row]) -> dict[int, list[int]]:
+    """Takes them out of the word index, and returns their bodies by scope."""
+    by_scope = defaultdict(list)
+    for row in rows:
+        by_scope[row.scope].append(row.body)
+        db.execute("DELETE FROM stale WHERE body = ?", (row.body,))
+    for scope, bodies in by_scope.items():
+        words.remove(db, scope, bodies)
+    return by_scope
+
+
+def _erase_bodies(db: Connection, rows: Sequence[Row]) -> None:
+    for row in rows:
+        with db.blobopen("bodies", "text", row.body) as blob:
+            blob.write(bytes(len(blob)))
+        db.execute("DELETE FROM vectors WHERE body = ?", (row.body,))
+        db.execute("DELETE FROM sketches WHERE body = ?", (row.body,))
+    for scope in _unindex(db, rows):
+        db.execute("UPDATE scopes SET generation = generation + 1 WHERE id = ?", (scope,))

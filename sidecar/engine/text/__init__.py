@@ -1,0 +1,1 @@
+"""From text to what is searched: passages, terms and vectors."""
