@@ -91,7 +91,7 @@ class Play:
 
     def _backend(self) -> Json:
         with contextlib.suppress(SidecarError):
-            return next(iter(read_status(self._home.files)["backends"]), {})
+            return next(iter(read_status(self._home.files).wire()["backends"]), {})
         return {}
 
     def _allow(self, turns: float, until: int) -> None:

@@ -11,9 +11,8 @@ from urllib.parse import urlsplit
 import aiohttp
 
 from sidecar.backends.protocol import BackendError
-from sidecar.backends.supervision.launch import CA_VARIABLES
 from sidecar.model.errors import SettingsError
-from sidecar.system.hosts import is_loopback
+from sidecar.system.hosts import CA_VARIABLES, is_loopback
 
 MAX_REPLY_BYTES = 256 * 1024 * 1024
 

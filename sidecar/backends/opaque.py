@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from sidecar.dsh.fold import short_id
+from sidecar.model.record import short_id
 from sidecar.model.text import cut
 
 _HEADING = re.compile(r"#.*|[^\n]{0,60}[:：]")

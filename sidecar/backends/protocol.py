@@ -1,14 +1,16 @@
 """What the daemon asks of a backend."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import NamedTuple, Protocol
 
-from sidecar.dsh.fold import Exchange
+from sidecar.model import contract
 from sidecar.model.errors import SidecarError
+from sidecar.model.record import Hit, Listing, Page, Record, Selection, Workspace
+from sidecar.model.scope import Scope
 from sidecar.model.settings import Settings
-from sidecar.model.untyped import Hit, ListRecords, Page, Record, Selection, Workspace
-from sidecar.service.workspaces import Scope
+from sidecar.model.status import Condition
+from sidecar.model.turn import Turn
 
 
 class BackendError(SidecarError):
@@ -27,9 +29,42 @@ class RefusedError(BackendError):
     """Sending this very request again is no use until somebody has mended something."""
 
 
+class Identity(NamedTuple):
+    """One backend, whoever reaches it: a file file, a URL, or a URL and a key's fingerprint."""
+
+    mode: str
+    engine: str | None
+    target: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.engine or self.mode}:{self.target}"
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    # The most turns that one `store` takes.
+    batch_size: int = 1
+    # Whether a turn that is sent twice is stored once.
+    ignores_repeats: bool = False
+    # Whether it has vaults, in place of users with workspaces.
+    vaults: bool = False
+    # Why it cannot recall a note in all workspaces, if it cannot.
+    no_global_notes: str | None = None
+    # What a user should know remains of a forgotten memory.
+    after_forgetting: str | None = None
+
+
+class SlowScopes(NamedTuple):
+    """The keys of the scopes that a backend has found slow, and how to keep another."""
+
+    keys: set[str]
+    keep: Callable[[str], None]
+
+
 @dataclass(frozen=True)
 class Receipt:
-    """How many exchanges the backend kept and declined, and its own ids for what it made of them."""
+    """How many turns the backend kept and declined, and its own ids for what it made of them."""
 
     kept: int
     declined: int
@@ -38,7 +73,7 @@ class Receipt:
 
 
 @dataclass(frozen=True)
-class Query:
+class Question:
     scope: Scope
     session: str | None
     text: str
@@ -59,13 +94,13 @@ class Recalled:
 class Library(Protocol):
     """Seeing and correcting. What a backend cannot do raises `UnsupportedError`."""
 
-    async def page(self, scope: Scope, request: ListRecords) -> Page: ...
+    async def page(self, scope: Scope, listing: Listing) -> Page: ...
 
-    async def search(self, scope: Scope, text: str, limit: int, *, everywhere: bool) -> list[Hit]: ...
+    async def search(self, scope: Scope, search: contract.Search) -> list[Hit]: ...
 
     async def workspaces(self, scope: Scope) -> list[Workspace]: ...
 
-    async def edit(self, scope: Scope, memory: str, user: str | None, assistant: str | None) -> Record | None:
+    async def edit(self, scope: Scope, edit: contract.Edit) -> Record | None:
         """None for an unknown id."""
 
     async def forget(self, scope: Scope, selection: Selection) -> list[str]:
@@ -76,18 +111,11 @@ class Library(Protocol):
     async def known(self, scope: Scope, ids: Sequence[str]) -> set[str] | None:
         """Which of our ids it has stored or forgotten; None if it cannot tell."""
 
-    def check_everywhere(self) -> None:
-        """Raises unless it recalls `EVERY_WORKSPACE` in every workspace."""
-
-    @property
-    def after_forgetting(self) -> str | None:
-        """What a user should know remains."""
-
 
 class Backend(Protocol):
     @property
-    def batch_size(self) -> int:
-        """The most exchanges that one `store` takes."""
+    def capabilities(self) -> Capabilities:
+        """A bridge's are known once `check` has passed."""
 
     @property
     def stalled(self) -> str | None:
@@ -96,22 +124,25 @@ class Backend(Protocol):
     def start(self) -> None:
         """Begin to make it ready, without waiting for that. One that has failed to start is tried again now."""
 
+    def watch(self, on_change: Callable[[SidecarError | None], None]) -> None:
+        """Have it tell when a process of its own fails, and with None when one is ready."""
+
     async def check(self) -> None:
         """The activation check. Once it has passed for this process and credential, it passes at once."""
 
     async def probe(self) -> None:
         """Raises unless it answers a harmless request now."""
 
-    async def store(self, scope: Scope, exchanges: Sequence[Exchange]) -> Receipt:
-        """Returns or raises only when the request is closed. Only the built-in engine ignores a repeat."""
+    async def store(self, scope: Scope, turns: Sequence[Turn]) -> Receipt:
+        """Returns or raises only when the request is closed."""
 
-    async def recall(self, query: Query) -> Recalled:
+    async def recall(self, question: Question) -> Recalled:
         """The caller cancels it at its deadline."""
 
     async def library(self) -> Library: ...
 
-    async def status(self) -> dict[str, Any]:
-        """Fields for `status`. Quick, whatever the backend's state."""
+    async def condition(self) -> Condition:
+        """Quick, whatever the backend's state."""
 
     async def close(self) -> None:
         """Returns when every process that it started is gone."""

@@ -17,7 +17,7 @@ from sidecar.system.home import Home
 WRITING_SECONDS = 60
 
 
-class RequestError(Exception):
+class HttpError(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
@@ -36,20 +36,20 @@ class Admission:
         """Keeps out web pages, whether they call across origins or rebind a name of theirs to loopback."""
         host = request.headers.get("Host")
         if host not in (f"127.0.0.1:{self.port}", f"localhost:{self.port}"):
-            raise RequestError(403, "foreign Host")
+            raise HttpError(403, "foreign Host")
         if request.headers.get("Origin", f"http://{host}") != f"http://{host}":
-            raise RequestError(403, "foreign Origin")
+            raise HttpError(403, "foreign Origin")
 
     def admit(self, request: web.Request) -> str:
         """The client's id, which is its token's hash."""
         client = hashlib.sha256(bearer_of(request).encode(errors="replace")).hexdigest()
         if not self._file(client).exists():
-            raise RequestError(401, "not admitted")
+            raise HttpError(401, "not admitted")
         return client
 
     def prove(self, client: str, challenge: str) -> None:
         if not re.fullmatch("[0-9a-f]{64} [0-9a-f]{32}", f"{client} {challenge}") or not self._file(client).exists():
-            raise RequestError(401, "not admitted")
+            raise HttpError(401, "not admitted")
         try:
             self._file(client).with_suffix(".proof").write_text(f"{self.port} {challenge}")
         except OSError as error:

@@ -16,95 +16,97 @@ from typing import Any
 from aiohttp import web
 
 from sidecar import __version__
-from sidecar.daemon.api import Api
-from sidecar.daemon.lifetime import Core
+from sidecar.backends.plan import needed_variables
+from sidecar.daemon.lifetime import Daemon
+from sidecar.daemon.routes import Routes
 from sidecar.daemon.server import new_application
-from sidecar.daemon.store import Store
-from sidecar.delivery.pool import needed_variables
-from sidecar.frontends.web.routes import add_routes as add_page_routes
+from sidecar.delivery.ledgers import Ledgers
 from sidecar.model.errors import SidecarError
-from sidecar.model.settings import parse_settings
-from sidecar.service import operations as manage
+from sidecar.model.settings import Settings
+from sidecar.service.caller import Service
 from sidecar.system.home import Home
 from sidecar.system.log import log, start_logging
+
+# Adds the routes of the front ends.
+Mount = Callable[[Routes], None]
 
 DRAIN_SECONDS = 10
 # The drain, then a bridge's grace, and some to spare.
 LAST_SECONDS = DRAIN_SECONDS + 8
 
 
-def run(home: Home, listener: socket.socket, on_ready: Callable[[], None], config: dict[str, Any] | None) -> None:
-    """With a config it is `serve`: it logs to the terminal too, and is its own client, so it never idles out."""
-    start_logging(home.log_file, console=config is not None)
+def run(
+    home: Home, listener: socket.socket, on_ready: Callable[[], None], mount: Mount, settings: Settings | None
+) -> None:
+    """With settings it is `serve`: it logs to the terminal too, and is its own client, so it never idles out."""
+    start_logging(home.log_file, console=settings is not None)
     # aiohttp's and asyncio's own reports can quote a request.
     logging.getLogger().addHandler(logging.NullHandler())
     try:
-        asyncio.run(_live(home, listener, on_ready, config))
+        asyncio.run(_live(home, listener, on_ready, mount, settings))
     except Exception as error:
         log.error("daemon failed", phase="daemon", error=error)
         raise
 
 
 async def _live(
-    home: Home, listener: socket.socket, on_ready: Callable[[], None], config: dict[str, Any] | None
+    home: Home, listener: socket.socket, on_ready: Callable[[], None], mount: Mount, settings: Settings | None
 ) -> None:
     asyncio.get_running_loop().set_exception_handler(_log_stray)
     for leftover in home.root.glob("bridge-*"):
         shutil.rmtree(leftover, ignore_errors=True)
     async with contextlib.AsyncExitStack() as parts:
-        store = parts.enter_context(contextlib.closing(Store(home.outbox)))
-        backlog = [key for key, status in store.registry.statuses().items() if status["pending"] or status["parked"]]
-        core = Core(home, store)
-        core.admission.port = listener.getsockname()[1]
-        _stop_on_signals(core)
-        app = new_application(core)
-        api = Api(core, app)
-        manage.add_routes(api)
-        add_page_routes(api, app, core)
+        ledgers = parts.enter_context(contextlib.closing(Ledgers(home.outbox)))
+        backlog = [key for key, status in ledgers.registry.statuses().items() if status.backlog]
+        daemon = Daemon(Service(home, ledgers))
+        daemon.admission.port = listener.getsockname()[1]
+        _stop_on_signals(daemon)
+        app = new_application(daemon)
+        mount(Routes(daemon, app))
         runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=1)
         await runner.setup()
         # Through the drain the port stays ours and says so, which tells a daemon that is stopping from a frozen one.
         parts.push_async_callback(runner.cleanup)
-        parts.push_async_callback(_drain, core)
+        parts.push_async_callback(_drain, daemon)
         await web.SockSite(runner, listener).start()
-        log.info("started", phase="daemon", pid=os.getpid(), version=__version__, url=core.url)
+        log.info("started", phase="daemon", pid=os.getpid(), version=__version__, url=daemon.url)
         on_ready()
-        duties = [asyncio.create_task(duty) for duty in (_serve(core, config, backlog), core.stopping.wait())]
+        duties = [asyncio.create_task(duty) for duty in (_serve(daemon, settings, backlog), daemon.stopping.wait())]
         for duty in duties:
             parts.callback(duty.cancel)
         await next(asyncio.as_completed(duties))
 
 
-async def _serve(core: Core, config: dict[str, Any] | None, backlog: list[str]) -> None:
+async def _serve(daemon: Daemon, settings: Settings | None, backlog: list[str]) -> None:
     async with contextlib.AsyncExitStack() as stack:
-        if config is not None:
-            settings, variables = parse_settings(config), core.home.variables()
+        if settings is not None:
+            variables = daemon.home.variables()
             needed = {name: variables[name] for name in needed_variables(settings) if name in variables}
-            await stack.enter_async_context(core.attach(settings, needed, check=True))
+            await stack.enter_async_context(daemon.attach(settings, needed, check=True))
         for key in backlog:
-            await core.channels.resume(key)
-        await core.recovery.run()
+            await daemon.service.backends.resume(key)
+        await daemon.recovery.run()
 
 
-async def _drain(core: Core) -> None:
+async def _drain(daemon: Daemon) -> None:
     deadline = time.monotonic() + DRAIN_SECONDS
     # Whatever hangs, the process ends. Its queue is on disk, and the guards end the bridges.
     last_resort = threading.Timer(LAST_SECONDS, os._exit, [1])
     last_resort.daemon = True
     last_resort.start()
-    core.stopping.set()
-    await core.recovery.catch_up(DRAIN_SECONDS / 2)
-    await core.channels.close(deadline - time.monotonic())
+    daemon.stopping.set()
+    await daemon.recovery.catch_up(DRAIN_SECONDS / 2)
+    await daemon.service.backends.close(deadline - time.monotonic())
     log.info("stopped", phase="daemon")
 
 
-def _stop_on_signals(core: Core) -> None:
+def _stop_on_signals(daemon: Daemon) -> None:
     loop = asyncio.get_running_loop()
     if sys.platform == "win32":
-        signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(core.stop, "SIGINT"))
+        signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(daemon.stop, "SIGINT"))
     else:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            loop.add_signal_handler(number, core.stop, number.name)
+            loop.add_signal_handler(number, daemon.stop, number.name)
 
 
 def _log_stray(_loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:

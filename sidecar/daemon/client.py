@@ -11,15 +11,19 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import psutil
 
 from sidecar import __version__
 from sidecar.backends.supervision.guard import no_window
-from sidecar.model.errors import SidecarError
+from sidecar.model.errors import InvalidRequestError, SidecarError
 from sidecar.system import processes
 from sidecar.system.home import Home
+
+if TYPE_CHECKING:
+    from sidecar.model.contract import Answer
+    from sidecar.service.operations import Operation
 
 # Longer than a daemon allows itself.
 STOP_SECONDS = 20
@@ -82,15 +86,18 @@ class Connection:
                 return cls(home, daemon)
         return cls(home, _start(home))
 
-    def attach(self, config: dict[str, Any], *, check: bool) -> dict[str, Any]:
+    def attach(self, config: dict[str, Any], *, check: bool) -> None:
         """With `check`, the activation check must pass. The attachment lasts until this is closed."""
         try:
-            return self._attach(config, check)
+            self._attach(config, check)
         except NoAnswerError:
             # Its last client may have left since the greeting.
             self.close()
             self._join(_start(self.home), 5)
-            return self._attach(config, check)
+            self._attach(config, check)
+
+    def ask(self, request: "Operation[Answer]", cwd: str | None = None, seconds: float = 600) -> "Answer":
+        return request.read_reply(self.call(request.route, request.wire() | {"cwd": cwd}, seconds))
 
     def call(self, route: str, body: dict[str, Any] | None = None, seconds: float | None = 600) -> dict[str, Any]:
         return self._post(self._http, route, body or {}, seconds)
@@ -135,10 +142,12 @@ class Connection:
         if not proof.exists() or proof.read_text() != f"{self.daemon.port} {challenge}":
             raise NoAnswerError
 
-    def _attach(self, config: dict[str, Any], check: bool) -> dict[str, Any]:
+    def _attach(self, config: dict[str, Any], check: bool) -> None:
         names, variables = self.call("variables", {"config": config})["names"], self.home.variables()
         needed = {name: variables[name] for name in names if name in variables}
-        return self._post(self._presence, "attach", {"config": config, "variables": needed, "check": check}, None)
+        welcome = self._post(self._presence, "attach", {"config": config, "variables": needed, "check": check}, None)
+        if not welcome["active"]:
+            raise SidecarError(welcome["notices"][0])
 
     def _post(
         self, link: http.client.HTTPConnection, route: str, body: dict[str, Any], seconds: float | None
@@ -154,7 +163,9 @@ class Connection:
         if response.status == http.HTTPStatus.SERVICE_UNAVAILABLE:
             raise NoAnswerError
         if response.status != http.HTTPStatus.OK:
-            raise SidecarError(reply["error"])
+            raise (InvalidRequestError if response.status == http.HTTPStatus.BAD_REQUEST else SidecarError)(
+                reply["error"]
+            )
         return reply
 
 

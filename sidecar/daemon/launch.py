@@ -7,7 +7,7 @@ import socket
 import sys
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 import filelock
 import psutil
@@ -18,6 +18,10 @@ from sidecar.model.errors import SidecarError
 from sidecar.system import processes
 from sidecar.system.home import Home, write_private
 
+if TYPE_CHECKING:
+    from sidecar.daemon.app import Mount
+    from sidecar.model.settings import Settings
+
 # How long a daemon may be silent without using the CPU, and how long at all.
 FROZEN_SECONDS = 10
 BUSY_SECONDS = 40
@@ -26,24 +30,24 @@ QUEUE_SECONDS = client.STOP_SECONDS + 5
 NAMELESS_SECONDS = 15
 
 
-def run_in_background() -> None:
+def run_in_background(mount: "Mount") -> None:
     """Prints `ready` once some daemon is, and stays only if that is this process."""
     home = Home.current()
     with _office(home, foreground=False) as listener:
         if listener:
             from sidecar.daemon.app import run
 
-            run(home, listener, on_ready=_report_ready, config=None)
+            run(home, listener, _report_ready, mount, None)
         else:
             _report_ready()
 
 
-def run_in_foreground(home: Home, config: dict[str, Any]) -> None:
+def run_in_foreground(home: Home, mount: "Mount", settings: "Settings") -> None:
     from sidecar.daemon.app import run
 
     with _office(home, foreground=True) as listener:
         assert listener
-        run(home, listener, on_ready=lambda: None, config=config)
+        run(home, listener, lambda: None, mount, settings)
 
 
 @contextlib.contextmanager

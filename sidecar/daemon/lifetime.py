@@ -4,31 +4,25 @@ import asyncio
 import contextlib
 import os
 from collections.abc import AsyncIterator, Iterator, Mapping
-from typing import Any
 
 from sidecar import __version__
 from sidecar.daemon.admission import Admission
-from sidecar.daemon.attachment import Attachment
 from sidecar.daemon.recovery import Recovery
-from sidecar.daemon.store import Store
-from sidecar.delivery.pool import Channels
 from sidecar.model.settings import Settings
-from sidecar.service.capture import Intake
-from sidecar.system.home import Home
+from sidecar.model.status import DaemonStatus, Status
+from sidecar.service.caller import Attachment, Service
 from sidecar.system.log import log, set_debug
 
 # Until a client brings its own `idleExitMs`.
 FIRST_CLIENT_SECONDS = 30
 
 
-class Core:
-    def __init__(self, home: Home, store: Store) -> None:
-        self.home, self.store = home, store
+class Daemon:
+    def __init__(self, service: Service) -> None:
+        self.home, self.service = service.home, service
         self.clients: dict[str, Attachment] = {}
-        self.admission = Admission(home, self.clients)
-        self.intake = Intake(home, store)
-        self.channels = Channels(home, store)
-        self.recovery = Recovery(home, store, self.admission, self.intake, self.channels)
+        self.admission = Admission(self.home, self.clients)
+        self.recovery = Recovery(service, self.admission)
         self.stopping = asyncio.Event()
         self._holds: list[Settings] = []
         self._idle = self._stop_after(FIRST_CLIENT_SECONDS)
@@ -60,15 +54,15 @@ class Core:
         self, settings: Settings, variables: Mapping[str, str], *, check: bool
     ) -> AsyncIterator[Attachment]:
         with self.hold(settings):
-            channel, binding = await self.channels.open(settings, variables, check=check)
+            destination, binding = await self.service.backends.open(settings, variables, check=check)
             try:
-                yield Attachment(settings, channel, binding)
+                yield Attachment(settings, destination, binding)
             finally:
-                channel.holders -= 1
+                destination.holders -= 1
 
-    async def status(self) -> dict[str, Any]:
-        daemon = {"pid": os.getpid(), "version": __version__, "url": self.url}
-        return {"daemon": daemon, "backends": list((await self.channels.statuses()).values())}
+    async def status(self) -> Status:
+        daemon = DaemonStatus(pid=os.getpid(), version=__version__, url=self.url)
+        return Status(daemon=daemon, backends=list((await self.service.backends.statuses()).values()))
 
     def _stop_after(self, seconds: float) -> asyncio.TimerHandle:
         return asyncio.get_running_loop().call_later(seconds, self.stop, "idle")

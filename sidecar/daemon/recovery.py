@@ -9,13 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sidecar.daemon.admission import Admission, is_fresh, wrote_and_lives
-from sidecar.daemon.store import Store
-from sidecar.delivery.pool import Channels
-from sidecar.dsh.fold import Turn
+from sidecar.dsh.events import TurnEnd, TurnPost
+from sidecar.dsh.fold import fold
 from sidecar.dsh.logs import LogError, logs_of, read_turns
-from sidecar.model.settings import parse_settings
-from sidecar.service.capture import Intake
-from sidecar.system.home import Home
+from sidecar.service import capture
+from sidecar.service.caller import Service
 from sidecar.system.log import log
 
 RECHECK_SECONDS = (0.25, 30.0)
@@ -38,9 +36,8 @@ class Marker(NamedTuple):
 
 
 class Recovery:
-    def __init__(self, home: Home, store: Store, admission: Admission, intake: Intake, channels: Channels) -> None:
-        self._home, self._store, self._admission = home, store, admission
-        self._intake, self._channels = intake, channels
+    def __init__(self, service: Service, admission: Admission) -> None:
+        self._home, self._service, self._admission = service.home, service, admission
         self._wanted = asyncio.Event()
         self._sweeping = asyncio.Lock()
         self._catching_up: set[asyncio.Task[bool]] = set()
@@ -72,7 +69,7 @@ class Recovery:
             self._admission.sweep()
             markers = sorted(filter(None, map(_read_marker, self._home.markers.glob("*.json"))))
             abandoned = [marker for marker in markers if not self._admission.is_present(marker.client)]
-            turns: dict[Marker, Turn | None] = {}
+            turns: dict[Marker, TurnPost | None] = {}
             for marker in abandoned:
                 try:
                     if await self._recover(marker, abandoned, turns):
@@ -81,10 +78,10 @@ class Recovery:
                     log.error("not recovered yet", phase="recovery", session=marker.session, error=error)
             return any(marker.file.exists() for marker in markers)
 
-    async def _recover(self, marker: Marker, abandoned: Sequence[Marker], turns: dict[Marker, Turn | None]) -> bool:
+    async def _recover(self, marker: Marker, abandoned: Sequence[Marker], turns: dict[Marker, TurnPost | None]) -> bool:
         """Whether the marker is done with. `turns` keeps what was read, so that a log is read once for all."""
         where = {"phase": "recovery", "session": marker.session, "turn": marker.turn}
-        if not (binding := self._store.registry.binding(marker.binding)):
+        if not (binding := self._service.registry.binding(marker.binding)):
             if expired := time.time() - marker.time / 1000 > UNKNOWN_BACKEND_SECONDS:
                 log.warning("backend unknown; use `dsh-memory import`", **where)
             return expired
@@ -96,21 +93,21 @@ class Recovery:
                 log.warning("not in dsh's log", **where)
             return marker.writer_is_gone
         backend, settings = binding
-        if await self._intake.accept(backend, parse_settings(settings), turn, long=True):
+        if (said := fold(turn)) and await capture.accept(self._service, backend, settings, said):
             log.info("recovered", **where)
-            await self._channels.resume(backend)
+            await self._service.backends.resume(backend)
         return True
 
-    def _read_log(self, markers: Sequence[Marker]) -> dict[Marker, Turn | None]:
+    def _read_log(self, markers: Sequence[Marker]) -> dict[Marker, TurnPost | None]:
         """By time as well: a resumed session gives an unwritten turn's number to another, perhaps off the record."""
         wanted = {(marker.time, marker.turn): marker for marker in markers}
-        turns: dict[Marker, Turn | None] = dict.fromkeys(markers)
+        turns: dict[Marker, TurnPost | None] = dict.fromkeys(markers)
         logs = logs_of(self._home, markers[0].session)
-        path = next((path for path, header in logs if header["createdAt"] == markers[0].created), None)
+        path = next((path for path, header in logs if header.created_at == markers[0].created), None)
         with contextlib.suppress(LogError):
             for turn in read_turns(self._home, path) if path else ():
-                end = turn["events"][-1]
-                if marker := wanted.get((end["time"], end["data"]["turn"])):
+                end = turn.events[-1]
+                if isinstance(end, TurnEnd) and (marker := wanted.get((end.time, end.data.turn or 0))):
                     turns[marker] = turn
         return turns
 

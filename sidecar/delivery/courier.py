@@ -59,7 +59,7 @@ class Courier:
 
     def revive(self) -> None:
         """Resume, with a second chance for the items that kept failing."""
-        self._outbox.second_chance(self._key)
+        self._outbox.second_chance(self._key, endless=self.backend.capabilities.ignores_repeats)
         self.resume()
 
     def resume(self) -> None:
@@ -157,18 +157,18 @@ class Courier:
 
     def _batch(self, name: str) -> list[Item]:
         """Items of one scope. One that has failed goes alone, so that it takes no other down with it."""
-        items = self._outbox.next(self._key, name, self.backend.batch_size if name == BACKGROUND else 1)
+        items = self._outbox.next(self._key, name, self.backend.capabilities.batch_size if name == BACKGROUND else 1)
         if not items or items[0].failures:
             return items[:1]
         batch = list(itertools.takewhile(lambda item: item.scope == items[0].scope and not item.failures, items))
-        sizes = itertools.accumulate(len(i.exchange.record["user"] + i.exchange.record["assistant"]) for i in batch)
+        sizes = itertools.accumulate(len(item.record.user) + len(item.record.assistant) for item in batch)
         return batch[: max(1, sum(size <= 500_000 for size in sizes))]
 
     async def _attempt(self, lane: _Lane, batch: Sequence[Item]) -> None:
         """Returns if the lane can go on at once."""
         lane.sending = batch
         try:
-            receipt = await self.backend.store(batch[0].scope, [item.exchange for item in batch])
+            receipt = await self.backend.store(batch[0].scope, [item.turn for item in batch])
         except BackendError as error:
             # The 1st, 2nd, 4th, 8th, ...: a week's outage must not fill the log.
             if (lane.failures + 1).bit_count() == 1:
@@ -224,4 +224,4 @@ class Courier:
 
 
 def _named(item: Item) -> dict[str, object]:
-    return {"phase": "delivery", "id": item.id, "session": item.exchange.record["session"], "turn": item.exchange.turn}
+    return {"phase": "delivery", "id": item.id, "session": item.record.session, "turn": item.turn.number}

@@ -3,16 +3,15 @@
 import asyncio
 import contextlib
 import itertools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
 
+from sidecar.backends.plan import Plan
 from sidecar.backends.protocol import Backend, BackendError, Receipt, StartError
-from sidecar.daemon.store import Store
 from sidecar.delivery.courier import Courier
+from sidecar.delivery.ledgers import Ledgers
 from sidecar.delivery.outbox import Item
-from sidecar.delivery.registry import Identity
-from sidecar.model.errors import SidecarError, StorageError
+from sidecar.model.errors import SidecarError, StorageError, UnsupportedError
+from sidecar.model.status import Condition
 from sidecar.system.backoff import back_off
 from sidecar.system.log import log
 
@@ -20,23 +19,16 @@ from sidecar.system.log import log
 OFFER_SECONDS = 2
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """What a backend was made from. Clients with equal `essence` can share it; `rest` matters if it cannot start."""
-
-    essence: object = field(repr=False)
-    rest: object = field(repr=False, default=None)
-
-
-class Channel:
-    def __init__(self, store: Store, identity: Identity, make: Callable[["Channel"], Backend], recipe: Recipe) -> None:
-        self.identity, self.key = identity, identity.key
-        self.recipe = recipe
+class Destination:
+    def __init__(self, ledgers: Ledgers, backend: Backend, plan: Plan) -> None:
+        self.key, self.plan = plan.identity.key, plan
         self.holders = 0
-        self._store = store
+        self.searching = asyncio.Lock()
+        self._ledgers = ledgers
         self._errors: dict[str, SidecarError] = {}
         self._offer: asyncio.Task[None] | None = None
-        self.courier = Courier(store.outbox, self.key, make(self), self._delivery_ended)
+        self.courier = Courier(ledgers.outbox, self.key, backend, self._delivery_ended)
+        backend.watch(self._process_changed)
         self._save_error()
 
     @property
@@ -51,15 +43,16 @@ class Channel:
     def cannot_start(self) -> bool:
         return isinstance(self._errors.get("bridge"), StartError)
 
-    def adopt(self, backend: Backend, recipe: Recipe) -> None:
+    def adopt(self, backend: Backend, plan: Plan) -> None:
         self._withdraw_offer()
-        self.courier.backend, self.recipe = backend, recipe
+        self.courier.backend, self.plan = backend, plan
+        backend.watch(self._process_changed)
         self.recovered()
 
-    async def offer(self, backend: Backend, recipe: Recipe) -> None:
+    async def offer(self, backend: Backend, plan: Plan) -> None:
         """Take another client's way to a remote backend once it works: never trade a good token or proxy for a bad."""
         self._withdraw_offer()
-        self._offer = asyncio.create_task(self._try_out(backend, recipe))
+        self._offer = asyncio.create_task(self._try_out(backend, plan))
         await asyncio.wait([self._offer], timeout=OFFER_SECONDS)
 
     def note(self, phase: str, error: SidecarError | None) -> None:
@@ -82,11 +75,15 @@ class Channel:
             return [f"turns are waiting in the outbox: {error}"]
         return []
 
-    async def status(self) -> dict[str, Any]:
-        status = await self.backend.status()
-        if self._errors and status["state"] in ("ready", "unchecked"):
-            status["state"] = "failing"
-        return status | {"lastError": self.last_error}
+    async def require_global_notes(self) -> None:
+        await self.backend.check()
+        if reason := self.backend.capabilities.no_global_notes:
+            raise UnsupportedError(reason)
+
+    async def condition(self) -> Condition:
+        condition = await self.backend.condition()
+        state = "failing" if self._errors and condition.state in ("ready", "unchecked") else condition.state
+        return condition.model_copy(update={"state": state, "last_error": self.last_error})
 
     async def close(self, drain_seconds: float) -> None:
         await self.courier.drain(drain_seconds)
@@ -94,16 +91,22 @@ class Channel:
         await self.courier.close()
         await self.backend.close()
 
-    async def _try_out(self, backend: Backend, recipe: Recipe) -> None:
+    async def _try_out(self, backend: Backend, plan: Plan) -> None:
         for failures in itertools.count():
             with contextlib.suppress(BackendError):
                 await backend.probe()
-                self.adopt(backend, recipe)
+                self.adopt(backend, plan)
                 return
             # While ours fails too, the cause may be an outage, after which the offer could be the one that works.
             if not self._errors:
                 return
             await asyncio.sleep(back_off(failures, 1, 30))
+
+    def _process_changed(self, error: SidecarError | None) -> None:
+        if error:
+            self.note("bridge", error)
+        else:
+            self.recovered()
 
     def _withdraw_offer(self) -> None:
         if self._offer:
@@ -111,7 +114,7 @@ class Channel:
 
     def _save_error(self) -> None:
         with contextlib.suppress(StorageError):
-            self._store.registry.set_error(self.key, self.last_error)
+            self._ledgers.registry.set_error(self.key, self.last_error)
 
     def _delivery_ended(self, items: Sequence[Item], outcome: Receipt | SidecarError) -> None:
         if isinstance(outcome, SidecarError):
@@ -120,7 +123,7 @@ class Channel:
         self.note("delivery", None)
         first = items[0]
         counts = {"items": len(items), "kept": outcome.kept, "declined": outcome.declined, "outcome": outcome.outcome}
-        log.info("delivered", phase="delivery", id=first.id, session=first.exchange.record["session"], **counts)
-        if message := first.exchange.message_ids.get("user"):
-            self._store.sessions.carry(message, [memory for memory in outcome.ids if memory != first.id])
-        self._store.scrub_soon()
+        log.info("delivered", phase="delivery", id=first.id, session=first.record.session, **counts)
+        if message := first.turn.message_ids.get("user"):
+            self._ledgers.given.carry({message: [memory for memory in outcome.ids if memory != first.id]})
+        self._ledgers.file.scrub_soon()

@@ -1,4 +1,4 @@
-"""Exchanges that wait for their backend, and the ledger that keeps any from going twice."""
+"""Turns that wait for their backend, and the ledger that keeps any from going twice."""
 
 import json
 import sqlite3
@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from sidecar.delivery.database import Database
-from sidecar.dsh.fold import Exchange
-from sidecar.service.workspaces import Scope
+from sidecar.delivery.outbox_file import OutboxFile
+from sidecar.model.record import Record
+from sidecar.model.scope import Scope
+from sidecar.model.turn import Turn
 
 # Live turns have their scope's key as lane. Imports, and second chances for parked items, share this one.
 BACKGROUND = "background"
@@ -22,29 +23,33 @@ class Item:
     seq: int
     backend: str
     scope: Scope
-    exchange: Exchange
+    turn: Turn
     failures: int
     parked: Literal["refused", "failing"] | None
     reason: str | None
 
     @property
     def id(self) -> str:
-        return self.exchange.record["id"]
+        return self.record.id
+
+    @property
+    def record(self) -> Record:
+        return self.turn.record
 
 
 class Outbox:
-    def __init__(self, database: Database) -> None:
-        self._db = database
+    def __init__(self, file: OutboxFile) -> None:
+        self._db = file
 
-    def add(self, backend: str, entries: Iterable[tuple[Scope, Exchange]], *, live: bool) -> None:
+    def add(self, backend: str, entries: Iterable[tuple[Scope, Turn]], *, live: bool) -> None:
         """On disk when this returns."""
         with self._db.transaction():
-            for scope, exchange in entries:
-                record = exchange.record | {"workspace": scope.workspace}
+            for scope, turn in entries:
+                record = turn.record.wire() | {"workspace": scope.workspace}
                 self._db.rows(
                     "INSERT OR IGNORE INTO items (backend, id, lane, scope, exchange) VALUES (?, ?, ?, ?, ?)",
                     *(backend, record["id"], scope.key if live else BACKGROUND, scope.key),
-                    json.dumps([record, exchange.message_ids, exchange.turn], ensure_ascii=False),
+                    json.dumps([record, turn.message_ids, turn.number], ensure_ascii=False),
                 )
 
     def unseen(self, backend: str, ids: Sequence[str], *, trust_delivered: bool = True) -> set[str]:
@@ -99,16 +104,16 @@ class Outbox:
             query = f"UPDATE items SET failures = failures + 1, reason = ?, parked = ? WHERE seq {_AMONG}"
             self._db.rows(query, reason, parked, _seqs(items))
 
-    def second_chance(self, backend: str) -> None:
+    def second_chance(self, backend: str, *, endless: bool) -> None:
         """What kept failing may have met a full disk or a passing fault; behind live turns it blocks nothing.
 
-        Only the built-in engine gets endless chances: another backend may store each attempt that seems to fail.
+        Chances are not `endless` for a backend that may store each attempt that seems to fail.
         """
         with self._db.transaction(synced=False):
             self._db.rows(
                 """UPDATE items SET parked = NULL, lane = ? WHERE backend = ? AND parked = 'failing'
-                   AND (failures < ? OR (SELECT engine FROM backends WHERE key = backend) = 'builtin')""",
-                *(BACKGROUND, backend, CHANCES),
+                   AND (failures < ? OR ?)""",
+                *(BACKGROUND, backend, CHANCES, endless),
             )
 
     def waiting(self, ids: Sequence[str] | None = None) -> list[Item]:
@@ -139,8 +144,9 @@ class Outbox:
 
 
 def _item(row: sqlite3.Row) -> Item:
-    scope, exchange = Scope.from_key(row["scope"]), Exchange(*json.loads(row["exchange"]))
-    return Item(row["seq"], row["backend"], scope, exchange, row["failures"], row["parked"], row["reason"])
+    record, message_ids, number = json.loads(row["exchange"])
+    scope, turn = Scope.from_key(row["scope"]), Turn(Record.parse(record), message_ids, number)
+    return Item(row["seq"], row["backend"], scope, turn, row["failures"], row["parked"], row["reason"])
 
 
 def _seqs(items: Sequence[Item]) -> str:

@@ -4,57 +4,48 @@ import contextlib
 import functools
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
 
-from sidecar.delivery.database import Database
+from sidecar.backends.protocol import Identity
+from sidecar.delivery.outbox_file import OutboxFile
+from sidecar.model.settings import Settings, dump_settings, parse_settings
+from sidecar.model.status import BackendStatus
 from sidecar.model.text import storable
-
-Json = dict[str, Any]
-
-
-class Identity(NamedTuple):
-    """One backend, whoever reaches it: a database file, a URL, or a URL and a key's fingerprint."""
-
-    mode: str
-    engine: str | None
-    target: str
-
-    @property
-    def key(self) -> str:
-        return f"{self.engine or self.mode}:{self.target}"
 
 
 class Registry:
-    def __init__(self, database: Database) -> None:
-        self._db = database
+    def __init__(self, file: OutboxFile) -> None:
+        self._db = file
         self._folders: set[str] = set()
 
-    def bind(self, backend: Identity, settings: Json) -> str:
+    def bind(self, backend: Identity, settings: Settings) -> str:
         """An id for a backend with the settings that turns are captured by; a shim's markers name it."""
-        text = json.dumps(settings, sort_keys=True)
+        text = json.dumps(dump_settings(settings), sort_keys=True)
         binding = hashlib.sha256(f"{backend.key}\n{text}".encode()).hexdigest()[:16]
-        if not self.binding(binding):
+        if not self._db.rows("SELECT 1 FROM bindings WHERE id = ?", binding):
             with self._db.transaction():
                 query = "INSERT OR IGNORE INTO backends (key, mode, engine, target) VALUES (?, ?, ?, ?)"
                 self._db.rows(query, backend.key, *backend)
                 self._db.rows("INSERT INTO bindings VALUES (?, ?, ?)", binding, backend.key, text)
         return binding
 
-    def binding(self, binding: str) -> tuple[str, Json] | None:
+    def binding(self, binding: str) -> tuple[str, Settings] | None:
         rows = self._db.rows("SELECT backend, settings FROM bindings WHERE id = ?", binding)
-        return (rows[0]["backend"], json.loads(rows[0]["settings"])) if rows else None
+        return (rows[0]["backend"], parse_settings(json.loads(rows[0]["settings"]))) if rows else None
 
-    def set_restart(self, backend: str, restart: Json | None) -> None:
-        """How to start a managed backend again for its backlog; None if that takes a credential."""
+    def set_restart(self, backend: str, settings: Settings, variables: Mapping[str, str] | None) -> None:
+        """How to start a backend again for its backlog. Without variables, that takes a credential."""
+        restart = (
+            None if variables is None else json.dumps({"settings": dump_settings(settings), "variables": variables})
+        )
         with self._db.transaction(synced=False):
-            self._db.rows("UPDATE backends SET restart = ? WHERE key = ?", restart and json.dumps(restart), backend)
+            self._db.rows("UPDATE backends SET restart = ? WHERE key = ?", restart, backend)
 
-    def restart(self, backend: str) -> Json | None:
+    def restart(self, backend: str) -> tuple[Settings, dict[str, str]] | None:
         [(text,)] = self._db.rows("SELECT restart FROM backends WHERE key = ?", backend)
-        restart: Json | None = text and json.loads(text)
-        return restart
+        saved = text and json.loads(text)
+        return (parse_settings(saved["settings"]), saved["variables"]) if saved else None
 
     def set_error(self, backend: str, error: str | None) -> None:
         with self._db.transaction(synced=False):
@@ -87,24 +78,14 @@ class Registry:
         with self._db.transaction(synced=False):
             self._db.rows("INSERT OR IGNORE INTO slow_scopes VALUES (?, ?)", backend, scope)
 
-    def statuses(self) -> dict[str, Json]:
+    def statuses(self) -> dict[str, BackendStatus]:
         """Each backend that was ever used, as `status` shows it when no daemon runs it."""
         rows = self._db.rows(
             """SELECT *, (SELECT count(*) FROM items WHERE backend = key AND parked IS NULL) AS pending,
                       (SELECT count(*) FROM items WHERE backend = key AND parked IS NOT NULL) AS parked
                FROM backends ORDER BY rowid"""
         )
-        return {
-            row["key"]: {
-                **{name: row[name] for name in ("mode", "engine", "target", "pending", "parked", "kept", "declined")},
-                "state": "stopped",
-                "pid": None,
-                "restarts": 0,
-                "lastError": row["last_error"],
-                "notes": self._notes(row["key"]),
-            }
-            for row in rows
-        }
+        return {row["key"]: BackendStatus(**dict(row), notes=self._notes(row["key"])) for row in rows}
 
     def _notes(self, backend: str) -> list[str]:
         folders = self.folders()
@@ -118,9 +99,9 @@ class Registry:
 
 @contextlib.contextmanager
 def peek(outbox: Path) -> Iterator[Registry | None]:
-    """For reading without a daemon. None until one has made or migrated the file."""
+    """For reading without a daemon. None until one has made the file."""
     if not outbox.exists():
         yield None
         return
-    with contextlib.closing(Database(outbox, read_only=True)) as database:
-        yield Registry(database) if database.is_current else None
+    with contextlib.closing(OutboxFile(outbox, read_only=True)) as file:
+        yield Registry(file) if file.is_made else None

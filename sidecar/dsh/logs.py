@@ -7,8 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import zstandard
+from pydantic import TypeAdapter
 
-from sidecar.dsh.fold import Event, Header, Turn, is_subagent, switch_of, turns_of
+from sidecar.dsh.events import EVENT_TYPES, Event, Header, TurnPost
+from sidecar.dsh.fold import turns_of
+from sidecar.dsh.switches import switch_of
 from sidecar.model.errors import SidecarError
 from sidecar.system.home import Home
 
@@ -16,6 +19,7 @@ FORMATS = (0, 3, 4)
 
 _NAME = re.compile(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
 _CHUNK = 16384
+_EVENT = TypeAdapter[Event](Event, config={"defer_build": True})
 
 
 class LogError(SidecarError):
@@ -37,21 +41,21 @@ def logs_of(home: Home, session: str) -> Iterator[tuple[Path, Header]]:
     for path in sorted(find_logs(home), key=lambda path: path.parent.name != session):
         with contextlib.suppress(LogError):
             header = read_header(path)
-            if header["id"] == session:
+            if header.id == session:
                 yield path, header
 
 
 def read_header(path: Path) -> Header:
     with _named_faults(path):
-        header: Header = json.loads(next(_lines(path), b""))
-        if header["type"] != "session" or not isinstance(header["id"], str):
+        first = json.loads(next(_lines(path), b""))
+        if first["type"] != "session":
             raise ValueError
-        if header["version"] not in FORMATS:
-            raise LogError(f"{path} has log format {header['version']}, which this version cannot read")
-        return header
+        if first["version"] not in FORMATS:
+            raise LogError(f"{path} has log format {first['version']}, which this version cannot read")
+        return Header.model_validate(first)
 
 
-def read_turns(home: Home, path: Path) -> Iterator[Turn]:
+def read_turns(home: Home, path: Path) -> Iterator[TurnPost]:
     header = read_header(path)
     with _named_faults(path):
         yield from turns_of(header, _events(path), _parent_switches(home, header))
@@ -62,15 +66,16 @@ def off_record_ids(home: Home) -> set[str]:
 
 
 def _parent_switches(home: Home, header: Header) -> list[Event]:
-    if is_subagent(header):
-        for path, parent in logs_of(home, header.get("parentSession", "")):
-            if parent.get("cwd") == header.get("cwd") and parent["createdAt"] < header["createdAt"]:
+    if header.session.is_subagent:
+        for path, parent in logs_of(home, header.parent_session or ""):
+            if parent.cwd == header.cwd and parent.created_at < header.created_at:
                 return _parent_switches(home, parent) + [e for e in _events(path) if switch_of(e) is not None]
     return []
 
 
 def _events(path: Path) -> Iterator[Event]:
-    return (json.loads(line) for line in _lines(path) if line.strip())
+    rows = (json.loads(line) for line in _lines(path) if line.strip())
+    return (_EVENT.validate_python(row) for row in rows if row["type"] in EVENT_TYPES)
 
 
 def _lines(path: Path) -> Iterator[bytes]:

@@ -2,45 +2,53 @@
 
 import json
 import re
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 
+from sidecar.model.contract import Embedding
+from sidecar.model.message import Message
+from sidecar.model.record import Record
+from sidecar.model.status import BackendStatus
 from sidecar.model.text import cut, printable
-from sidecar.model.untyped import Record
 
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def describe_backend(status: dict[str, Any], before_details: str | None = None) -> list[str]:
+def describe_backend(status: BackendStatus, before_details: str | None = None) -> list[str]:
     """Trouble first."""
-    lines: list[str | None] = [f"Last failure: {status['lastError']}"] if status["lastError"] else []
-    if status["pending"] or status["parked"]:
-        lines.append(f"Backlog: {status['pending']} waiting, {status['parked']} parked; see `dsh-memory queue`")
+    lines: list[str | None] = [f"Last failure: {status.last_error}"] if status.last_error else []
+    if status.backlog:
+        lines.append(f"Backlog: {status.pending} waiting, {status.parked} parked; see `dsh-memory queue`")
     lines.append(before_details)
-    name = {"builtin": "built-in engine", "goodmemory": "GoodMemory", None: status["mode"]}[status["engine"]]
-    facts = [status["state"], status["pid"] and f"pid {status['pid']}"]
-    facts += [status["restarts"] and f"{status['restarts']} restarts", f"{status['kept']} kept"]
-    facts += [status["declined"] and f"{status['declined']} declined"]
-    lines.append(f"Backend: {name} at {status['target']} ({', '.join(filter(None, facts))})")
-    if embedding := status.get("embedding"):
-        lines.append(_search_line(embedding, status.get("indexBacklog") or 0))
-    if status.get("providers"):
-        lines.append(f"GoodMemory sends text to the provider named by {', '.join(status['providers'])}")
-    return [printable(line) for line in (*lines, status.get("busy"), *status["notes"]) if line]
+    name = {"builtin": "built-in engine", "goodmemory": "GoodMemory", None: status.mode}[status.engine]
+    facts: list[str | int | None] = [status.state, status.pid and f"pid {status.pid}"]
+    facts += [status.restarts and f"{status.restarts} restarts", f"{status.kept} kept"]
+    facts += [status.declined and f"{status.declined} declined"]
+    lines.append(f"Backend: {name} at {status.target} ({', '.join(str(fact) for fact in facts if fact)})")
+    if embedding := status.embedding:
+        lines.append(_search_line(embedding, status.index_backlog or 0))
+    if status.providers:
+        lines.append(f"GoodMemory sends text to the provider named by {', '.join(status.providers)}")
+    return [printable(line) for line in (*lines, status.busy, *status.notes) if line]
+
+
+def describe_forgotten(ids: Sequence[str], notes: Sequence[str]) -> list[str]:
+    logs = "dsh's own session logs still hold the text, under $DSH_HOME/sessions."
+    return [f"Forgot {count(len(ids), 'memory', 'memories')}.", *notes, logs]
 
 
 def summary(record: Record) -> str:
-    when = f"{datetime.fromisoformat(record['at']).astimezone():%Y-%m-%d %H:%M}" if record["at"] else ""
-    return printable(f"{record['id']}  {when}".rstrip())
+    when = f"{datetime.fromisoformat(record.at).astimezone():%Y-%m-%d %H:%M}" if record.at else ""
+    return printable(f"{record.id}  {when}".rstrip())
 
 
 def one_line(text: str, limit: int) -> str:
     return printable(cut(" ".join(text[: 20 * limit].split()), limit))
 
 
-def to_json(value: Any, indent: int | None = None) -> str:
+def to_json(value: object, indent: int | None = None) -> str:
     """Readable in any language, and still unable to drive a terminal or split a line."""
-    text = json.dumps(value, ensure_ascii=False, indent=indent)
+    text = json.dumps(value, ensure_ascii=False, indent=indent, default=Message.wire)
     return _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
@@ -48,7 +56,7 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number} {noun if number == 1 else plural or noun + 's'}"
 
 
-def _search_line(embedding: dict[str, Any], backlog: int) -> str:
-    if embedding["state"] == "ready":
-        return f"Search: by words and meaning ({embedding['model']})" + (f"; {backlog} to embed" if backlog else "")
-    return f"Search: by words alone ({embedding['detail'] or 'the model is ' + embedding['state']})"
+def _search_line(embedding: Embedding, backlog: int) -> str:
+    if embedding.state == "ready":
+        return f"Search: by words and meaning ({embedding.model})" + (f"; {backlog} to embed" if backlog else "")
+    return f"Search: by words alone ({embedding.detail or 'the model is ' + embedding.state})"

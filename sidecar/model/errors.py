@@ -9,6 +9,10 @@ class InvalidRequestError(SidecarError):
     """A request is malformed. The message names the field."""
 
 
+class NotAttachedError(SidecarError):
+    """The caller has brought no settings, so it has no backend."""
+
+
 class SettingsError(SidecarError):
     """The settings, or a variable that they need, cannot be used."""
 

@@ -1,6 +1,8 @@
 """The base of every type that crosses a process boundary as JSON."""
 
-from typing import Annotated, Any, Self
+import contextlib
+from collections.abc import Iterator
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
@@ -8,6 +10,20 @@ from pydantic.alias_generators import to_camel
 from sidecar.model.errors import InvalidRequestError
 
 Name = Annotated[str, Field(min_length=1, max_length=4096)]
+
+
+Part = TypeVar("Part", bound="Request")
+
+
+@contextlib.contextmanager
+def named_fault() -> Iterator[None]:
+    """The error names the field and never quotes its value, which may be somebody's words."""
+    try:
+        yield
+    except ValidationError as error:
+        fault = error.errors()[0]
+        field = ".".join(map(str, fault["loc"])) or "the body"
+        raise InvalidRequestError(f"{field}: {fault['msg'].removeprefix('Value error, ')}") from None
 
 
 class Message(BaseModel):
@@ -19,13 +35,8 @@ class Message(BaseModel):
 
     @classmethod
     def parse(cls, body: object) -> Self:
-        """The error names the field and never quotes its value, which may be somebody's words."""
-        try:
+        with named_fault():
             return cls.model_validate(body)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            field = ".".join(map(str, fault["loc"])) or "the body"
-            raise InvalidRequestError(f"{field}: {fault['msg'].removeprefix('Value error, ')}") from None
 
     def wire(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
@@ -38,3 +49,7 @@ class Request(Message):
 
     def wire(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_unset=True)
+
+    def narrowed(self, part: type[Part]) -> Part:
+        """The fields that it has in common with another request, less those that are None."""
+        return part(**{name: value for name, value in self if name in part.model_fields and value is not None})

@@ -17,6 +17,10 @@ class Scope:
     agent: str | None
 
     @property
+    def is_vault(self) -> bool:
+        return not self.user
+
+    @property
     def key(self) -> str:
         return json.dumps([self.user, self.workspace, self.agent])
 

@@ -2,9 +2,10 @@
 
 import difflib
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -21,8 +22,8 @@ from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
 from sidecar.model.contract import TOKEN_VARIABLE
-from sidecar.model.errors import SettingsError
-from sidecar.system.home import Home, normalized
+from sidecar.model.errors import SettingsError, UnsupportedError
+from sidecar.model.scope import Scope
 
 LONGEST_TIMER_MS = 2**31 - 1
 MOST_STORED_CHARS = 2_000_000
@@ -32,7 +33,7 @@ def _absolute(path: str) -> str:
     expanded = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises for an unknown user)
     if not expanded.is_absolute():
         raise ValueError("must be an absolute path")
-    return str(normalized(expanded))
+    return os.path.normpath(expanded)
 
 
 def _base_url(url: str) -> str:
@@ -103,6 +104,27 @@ class CommonSettings(_Model):
         "`install` writes an absolute one.",
     )
 
+    @property
+    def by_repository(self) -> bool:
+        return False
+
+    @property
+    def store_limit(self) -> int:
+        return self.store_max_chars or 100_000
+
+    @property
+    def recall_deadline_ms(self) -> int:
+        return self.recall_timeout_ms or 2500
+
+    @property
+    def own_model(self) -> str | None:
+        """The embedding model that an engine of ours would load here, and "" for the default."""
+        return None
+
+    def database(self, dsh_home: Path) -> Path | None:
+        """The file with the memories, if they are on this machine."""
+        return None
+
 
 class BridgeSettings(CommonSettings):
     max_recall_tokens: int | None = Field(
@@ -119,6 +141,23 @@ class BridgeSettings(CommonSettings):
         "over 2.5 s.",
     )
     scope: ScopeSettings = Field(default_factory=ScopeSettings)
+
+    @property
+    def by_repository(self) -> bool:
+        return self.scope.workspace == "repository"
+
+    @property
+    def by_folder(self) -> bool:
+        return "workspace_id" not in self.scope.model_fields_set
+
+    @property
+    def recall_deadline_ms(self) -> int:
+        """dsh-goodmemory has only `requestTimeoutMs`, and its users' bridges may need all of it."""
+        return self.recall_timeout_ms or self.request_timeout_ms
+
+    def scope_of(self, pinned_user: Callable[[], str], workspace: str, session: str | None) -> Scope:
+        chosen = workspace if self.by_folder else self.scope.workspace_id
+        return Scope(self.scope.user_id or pinned_user(), chosen, self.scope.agent_id)
 
 
 class ManagedSettings(BridgeSettings):
@@ -149,9 +188,21 @@ class ManagedSettings(BridgeSettings):
             raise ValueError("embeddingModel belongs to engine: builtin")
         return self
 
-    def database(self, home: Home) -> Path:
-        default = home.builtin_database if self.engine == "builtin" else home.goodmemory_database
-        return Path(self.database_path or default)
+    @property
+    def by_repository(self) -> bool:
+        return super().by_repository if self.scope.workspace else self.engine == "builtin"
+
+    @property
+    def recall_deadline_ms(self) -> int:
+        return self.recall_timeout_ms or (2500 if self.engine == "builtin" else self.request_timeout_ms)
+
+    @property
+    def own_model(self) -> str | None:
+        return (self.embedding_model or "") if self.engine == "builtin" else None
+
+    def database(self, dsh_home: Path) -> Path:
+        folder = "memory-sidecar" if self.engine == "builtin" else "goodmemory"
+        return Path(self.database_path or dsh_home / folder / "memory.sqlite")
 
 
 _INSECURE = "Allow the credential and your text to go over plain http to a host that is not loopback."
@@ -180,6 +231,23 @@ class RouterSettings(CommonSettings):
     store_timeout_ms: Milliseconds = Field(10_000, description="How long one write may take before it is tried again.")
     allow_insecure_http: bool = Field(False, description=_INSECURE)
 
+    @property
+    def by_folder(self) -> bool:
+        return self.vault == "workspace"
+
+    @property
+    def store_limit(self) -> int:
+        return self.store_max_chars or 8000
+
+    def scope_of(self, pinned_user: Callable[[], str], workspace: str, session: str | None) -> Scope:
+        if self.vault == "core":
+            return Scope("", None, None)
+        if (name := workspace if self.by_folder else session) is None:
+            raise UnsupportedError("with vault: session, memories belong to a session; use /memory inside it")
+        # It travels in a header.
+        safe = quote(name, safe=" !\"#$&'()*+,/:;<=>?@[\\]^`{|}")
+        return Scope("", f"{self.namespace}:{safe}" if self.namespace else safe, None)
+
 
 Settings = ManagedSettings | ExternalSettings | RouterSettings
 MODES: dict[str, type[Settings]] = {
@@ -206,21 +274,6 @@ def parse_settings(config: object) -> Settings:
 def dump_settings(settings: Settings) -> dict[str, Any]:
     """What `parse_settings` reads back, without the credential."""
     return settings.model_dump(by_alias=True, exclude_unset=True)
-
-
-def engine_of(settings: CommonSettings) -> str | None:
-    return settings.engine if isinstance(settings, ManagedSettings) else None
-
-
-def recall_timeout_ms(settings: Settings) -> int:
-    """dsh-goodmemory has only `requestTimeoutMs`, and its users' bridges may need all of it."""
-    if isinstance(settings, RouterSettings) or engine_of(settings) == "builtin":
-        return settings.recall_timeout_ms or 2500
-    return settings.recall_timeout_ms or settings.request_timeout_ms
-
-
-def store_max_chars(settings: Settings) -> int:
-    return settings.store_max_chars or (8000 if isinstance(settings, RouterSettings) else 100_000)
 
 
 def _keys(mode: str) -> list[str]:

@@ -1,45 +1,16 @@
-"""What was said, without what the harness wrapped around it, and without credentials."""
+"""The one gate for all text that is queued, sent or used as a query."""
 
 import re
-from collections.abc import Iterable, Mapping
-from typing import Any
 
-from sidecar.model.frame import CLOSING, OPENING
 from sidecar.model.text import CUT_MARK, cut, storable
 from sidecar.redaction import redact, telltales, without_private
 
-Message = Mapping[str, Any]
-
-_ENVELOPES = (("<system-reminder>", "</system-reminder>"), (OPENING, CLOSING))
 # Read beyond a cut, so that a credential that straddles it is still seen whole.
 _MARGIN = 4096
 _MOST_TELLTALES = 100
-_BARE_COMMAND = re.compile(r"/[A-Za-z][\w:-]*|/memory\s+(?:on|status|why)")
-
-
-def is_human(message: Message) -> bool:
-    return kind_of(message) == "user"
-
-
-def kind_of(message: Message) -> str | None:
-    kind: str | None = (message.get("source") or {}).get("kind")
-    return kind
-
-
-def text_of(message: Message) -> str:
-    text = "\n".join(block["text"] for block in message["content"] if block.get("type") == "text")
-    for opening, closing in _ENVELOPES:
-        text = _without(text, opening, closing)
-    return text.strip()
-
-
-def prompts(messages: Iterable[Message]) -> list[str]:
-    texts = (text_of(message) for message in messages if is_human(message))
-    return [text for text in texts if text and not _BARE_COMMAND.fullmatch(text)]
 
 
 def clean(text: str) -> str:
-    """The one gate for all text that is queued, sent or used as a query."""
     text = storable(text)
     cleaned = redact(text)
     return cleaned if cleaned == text else _without_repeats(cleaned, telltales(text))
@@ -82,18 +53,3 @@ def _without_repeats(text: str, known: dict[str, str]) -> str:
 
 def _in_word(char: str) -> bool:
     return char.isascii() and char.isalpha()
-
-
-def _without(text: str, opening: str, closing: str) -> str:
-    # A lazy pattern would be quadratic in the openings that never close.
-    kept, position, search = [], 0, 0
-    while (start := text.find(opening, search)) >= 0:
-        if text[start - 1 : start] == "`" and text.startswith("`", start + len(opening)):
-            # Somebody speaks of the tag.
-            search = start + len(opening)
-        elif (end := text.find(closing, start)) < 0:
-            break
-        else:
-            kept.append(text[position:start])
-            search = position = end + len(closing)
-    return "".join(kept) + text[position:]

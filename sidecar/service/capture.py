@@ -1,53 +1,54 @@
-"""From an ended turn to the outbox."""
+"""From what a turn said to the outbox."""
 
 import asyncio
 from collections.abc import Sequence
 
-from sidecar.daemon.store import Store
-from sidecar.dsh.fold import Exchange, Turn, fold
-from sidecar.model.settings import Settings, store_max_chars
-from sidecar.service.workspaces import Scope, folder_of, resolve_scope
-from sidecar.system.home import Home, normalized
+from sidecar.model.record import Record, instant, short_id
+from sidecar.model.scope import Scope
+from sidecar.model.settings import Settings
+from sidecar.model.turn import Said, Turn
+from sidecar.redaction.gate import clean_sides
+from sidecar.service.caller import Service
 from sidecar.system.log import log
 
 # Above this many characters, cleaning text could hold up other clients' recalls.
 LONG_TEXT = 10_000
 
 
-class Intake:
-    def __init__(self, home: Home, store: Store) -> None:
-        self._home, self._store = home, store
+async def accept(service: Service, backend: str, settings: Settings, said: Said) -> Scope | None:
+    """The scope, if something was queued. It is on disk by then."""
+    where = {"phase": "capture", "session": said.session.id, "turn": said.number}
+    for scope, turn in await cleaned(service, settings, [said]) if settings.writeback else ():
+        if service.outbox.unseen(backend, [turn.record.id]):
+            service.outbox.add(backend, [(scope, turn)], live=True)
+            service.given.carry({turn.message_ids["user"]: [turn.record.id]})
+            log.info("queued", id=turn.record.id, **where)
+            return scope
+    log.debug("nothing to queue", **where)
+    return None
 
-    def scope(self, settings: Settings, cwd: str | None, session: str | None = None) -> Scope:
-        registry = self._store.registry
-        scope, folder = resolve_scope(self._home, settings, folder_of(settings, cwd, registry.projects), session)
-        if cwd and folder and scope.workspace:
-            registry.note_folder(scope.workspace, str(folder))
-            if folder != normalized(cwd):
-                registry.note_project(str(normalized(cwd)), str(folder))
-        return scope
 
-    async def fold(self, settings: Settings, turns: Sequence[Turn], *, long: bool) -> list[tuple[Scope, Exchange]]:
-        def fold_all() -> list[Exchange | None]:
-            limit = store_max_chars(settings)
-            return [fold(turn, include_subagents=settings.include_subagents, max_chars=limit) for turn in turns]
+async def cleaned(service: Service, settings: Settings, batch: Sequence[Said]) -> list[tuple[Scope, Turn]]:
+    """Those that the settings keep, redacted."""
+    wanted = [said for said in batch if settings.include_subagents or not said.session.is_subagent]
 
-        exchanges = await asyncio.to_thread(fold_all) if long else fold_all()
-        return [
-            (self.scope(settings, turn["header"].get("cwd"), exchange.record["session"]), exchange)
-            for turn, exchange in zip(turns, exchanges, strict=True)
-            if exchange
-        ]
+    def clean_all() -> list[Turn]:
+        return [turn_of(said, settings.store_limit) for said in wanted]
 
-    async def accept(self, backend: str, settings: Settings, turn: Turn, *, long: bool) -> Scope | None:
-        """The scope, if something was queued. It is on disk by then."""
-        where = {"phase": "capture", "session": turn["header"]["id"], "turn": turn["events"][-1]["data"].get("turn")}
-        for scope, exchange in await self.fold(settings, [turn], long=long) if settings.writeback else ():
-            identity = exchange.record["id"]
-            if self._store.outbox.unseen(backend, [identity]):
-                self._store.outbox.add(backend, [(scope, exchange)], live=True)
-                self._store.sessions.carry(exchange.message_ids["user"], [identity])
-                log.info("queued", id=identity, **where)
-                return scope
-        log.debug("nothing to queue", **where)
-        return None
+    long = sum(len(said.user) + len(said.assistant) for said in wanted) > LONG_TEXT
+    turns = await asyncio.to_thread(clean_all) if long else clean_all()
+    scopes = (service.workspaces.scope(settings, said.session.cwd, said.session.id) for said in wanted)
+    return list(zip(scopes, turns, strict=True))
+
+
+def turn_of(said: Said, limit: int) -> Turn:
+    user, assistant = clean_sides(said.user, said.assistant, limit)
+    record = Record(
+        id=short_id(*said.message_ids),
+        kind="exchange" if said.user else "continuation",
+        at=instant(said.seconds),
+        session=said.session.id,
+        user=user,
+        assistant=assistant,
+    )
+    return Turn(record, {"user": said.message_ids[0], "assistant": said.message_ids[-1]}, said.number)

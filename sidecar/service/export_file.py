@@ -8,13 +8,12 @@ from typing import Annotated, Self
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from sidecar.dsh.fold import instant
 from sidecar.model.errors import SidecarError
+from sidecar.model.message import Name
+from sidecar.model.record import Kind, Record, instant
 from sidecar.model.settings import MOST_STORED_CHARS
 from sidecar.model.text import storable
-from sidecar.model.untyped import Kind, Record
 
-Name = Annotated[str, Field(min_length=1, max_length=4096)]
 Side = Annotated[str, Field(max_length=MOST_STORED_CHARS)]
 
 
@@ -59,12 +58,4 @@ def _record(line: str, where: str) -> Record:
         raise SidecarError(f"{where}: {' '.join(map(str, fault['loc'])) or 'not a memory'}: {fault['msg']}") from None
     except (ValueError, RecursionError):
         raise SidecarError(f"{where} is not JSON; each line must hold one whole memory") from None
-    return {
-        "id": parsed.id,
-        "kind": parsed.kind,
-        "at": instant(parsed.at.timestamp()),
-        "workspace": parsed.workspace,
-        "session": parsed.session,
-        "user": parsed.user,
-        "assistant": parsed.assistant,
-    }
+    return Record(**dict(parsed) | {"at": instant(parsed.at.timestamp())})

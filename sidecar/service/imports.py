@@ -1,55 +1,70 @@
 """Queueing the past, behind live turns and without repeating anything."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from sidecar.daemon.attachment import Attachment
-from sidecar.delivery.outbox import BACKGROUND, Outbox
-from sidecar.dsh.fold import Exchange
-from sidecar.model.settings import MOST_STORED_CHARS, RouterSettings, store_max_chars
+from sidecar.delivery.outbox import BACKGROUND
+from sidecar.model.record import Record
+from sidecar.model.scope import GLOBAL, Scope
+from sidecar.model.settings import MOST_STORED_CHARS
 from sidecar.model.text import cut, storable
-from sidecar.model.untyped import EVERY_WORKSPACE, Record
+from sidecar.model.turn import Turn
 from sidecar.redaction.gate import clean
-from sidecar.service.workspaces import Scope
+from sidecar.service import capture
+from sidecar.service.caller import Caller
+from sidecar.service.operations import AwaitImport, Imported, ImportProgress, ImportRecords, ImportTurns
 
-Entries = Sequence[tuple[Scope, Exchange]]
+
+async def import_turns(caller: Caller, request: ImportTurns) -> Imported:
+    entries = await capture.cleaned(caller.service, caller.settings, request.batch)
+    if not request.dry_run:
+        # A session that is resumed has these turns before it.
+        caller.service.given.carry({turn.message_ids["user"]: [turn.record.id] for _, turn in entries})
+    edited = caller.service.outbox.edited([turn.record.id for _, turn in entries])
+    return await _queue_unseen(caller, entries, edited, dry_run=request.dry_run)
 
 
-async def queue_unseen(
-    outbox: Outbox, client: Attachment, entries: Entries, skip: set[str], *, dry_run: bool
-) -> dict[str, object]:
-    channel = client.channel
-    by_id: dict[str, tuple[Scope, Exchange]] = {}
+async def import_records(caller: Caller, request: ImportRecords) -> Imported:
+    """A workspace means nothing to a backend with vaults."""
+    here, vaults = caller.scope(request), caller.destination.backend.capabilities.vaults
+    limit = caller.settings.store_limit if vaults else MOST_STORED_CHARS
+    if not vaults and any(record.workspace == GLOBAL for record in request.batch):
+        await caller.destination.require_global_notes()
+
+    def entry(record: Record) -> tuple[Scope, Turn]:
+        stays = not vaults and (not request.here or record.workspace == GLOBAL)
+        sides = {"user": cut(clean(record.user), limit), "assistant": cut(clean(record.assistant), limit)}
+        cleaned = record.model_copy(update=sides | {"session": record.session and storable(record.session)})
+        return replace(here, workspace=record.workspace) if stays else here, Turn(cleaned, {})
+
+    entries = await asyncio.to_thread(lambda: [entry(record) for record in request.batch])
+    return await _queue_unseen(caller, entries, (), dry_run=request.dry_run)
+
+
+async def await_import(caller: Caller, _request: AwaitImport) -> ImportProgress:
+    destination = caller.destination
+    await destination.courier.emptied(BACKGROUND, 0.25)
+    waiting, parked = caller.service.outbox.count(destination.key, BACKGROUND)
+    return ImportProgress(
+        waiting=waiting, parked=parked, trouble=destination.last_error if destination.courier.failing else None
+    )
+
+
+async def _queue_unseen(
+    caller: Caller, entries: Sequence[tuple[Scope, Turn]], skip: Collection[str], *, dry_run: bool
+) -> Imported:
+    destination, outbox = caller.destination, caller.service.outbox
+    by_id: dict[str, tuple[Scope, Turn]] = {}
     for entry in entries:
-        by_id.setdefault(entry[1].record["id"], entry)
+        by_id.setdefault(entry[1].record.id, entry)
     new: list[str] = []
     if by_id:
         # A backend that knows its ids outranks our ledger, so a lost or restored database can be filled again.
-        known = await (await channel.backend.library()).known(entries[0][0], list(by_id))
-        unseen = outbox.unseen(channel.key, list(by_id), trust_delivered=known is None) - (known or set())
+        known = await (await destination.backend.library()).known(entries[0][0], list(by_id))
+        unseen = outbox.unseen(destination.key, list(by_id), trust_delivered=known is None) - (known or set())
         new = [identity for identity in by_id if identity in unseen and identity not in skip]
     if new and not dry_run:
-        outbox.add(channel.key, [by_id[identity] for identity in new], live=False)
-        channel.courier.wake(BACKGROUND)
-    return {"found": len(entries), "new": new}
-
-
-async def from_records(client: Attachment, here: Scope, records: Sequence[Record], *, into_here: bool) -> Entries:
-    """Lines of an export. They keep their workspace, which means nothing to MemoryRouter's vaults."""
-    hosted = isinstance(client.settings, RouterSettings)
-    limit = store_max_chars(client.settings) if hosted else MOST_STORED_CHARS
-    if not hosted and any(record["workspace"] == EVERY_WORKSPACE for record in records):
-        (await client.channel.backend.library()).check_everywhere()
-
-    def entry(record: Record) -> tuple[Scope, Exchange]:
-        stays = not hosted and (not into_here or record["workspace"] == EVERY_WORKSPACE)
-        cleaned = record.copy()
-        cleaned["user"], cleaned["assistant"] = (
-            cut(clean(record["user"]), limit),
-            cut(clean(record["assistant"]), limit),
-        )
-        cleaned["session"] = record["session"] and storable(record["session"])
-        return replace(here, workspace=record["workspace"]) if stays else here, Exchange(cleaned, {})
-
-    return await asyncio.to_thread(lambda: [entry(record) for record in records])
+        outbox.add(destination.key, [by_id[identity] for identity in new], live=False)
+        destination.courier.wake(BACKGROUND)
+    return Imported(found=len(entries), new=new)

@@ -1,152 +1,213 @@
-"""The routes that the commands use. A body's `cwd` names the scope."""
+"""Each operation, declared once: its route, its request and its reply. `table.py` joins it to what it does.
 
-from typing import Any, cast
+This imports only the model, so that a command starts quickly.
+"""
 
-from sidecar.daemon.api import Api
-from sidecar.daemon.attachment import Attachment
-from sidecar.daemon.lifetime import Core
-from sidecar.daemon.server import Json
-from sidecar.delivery.outbox import BACKGROUND, Item
-from sidecar.model.errors import SidecarError
-from sidecar.model.untyped import ListRecords, Selection
-from sidecar.service import imports
-from sidecar.service.memories import Memories
+from typing import Annotated, Any, ClassVar, Generic, Literal
 
+from pydantic import Field
 
-def add_routes(api: Api) -> None:
-    api.admitted("status", _status)
-    api.admitted("stop", _stop)
-    api.admitted("queue/list", _queue)
-    api.admitted("queue/drop", _drop)
-    api.admitted("queue/retry", _retry)
-    operations = {
-        "scope": _scope,
-        "list": _list,
-        "search": _search,
-        "workspaces": _workspaces,
-        "remember": _remember,
-        "edit": _edit,
-        "forget": _forget,
-        "move": _move,
-        "import/turns": _import_turns,
-        "import/records": _import_records,
-        "import/wait": _import_wait,
-        "queue/adopt": _adopt,
-    }
-    for name, operation in operations.items():
-        api.attached(name, operation)
+from sidecar.model.contract import Answer, Moved
+from sidecar.model.message import Message, Name, Request, named_fault
+from sidecar.model.record import Hit, Listing, Page, Record, Selection, Workspace
+from sidecar.model.status import BackendStatus
+from sidecar.model.turn import RecallReport, Said
+
+Limit = Annotated[int, Field(ge=1, le=1000)]
 
 
-def _memories(core: Core, client: Attachment, body: Json) -> Memories:
-    return Memories(core.store, client, core.intake.scope(client.settings, body["cwd"]))
+class Operation(Request, Generic[Answer]):
+    route: ClassVar[str]
+
+    def __init__(self, /, **fields: Any) -> None:
+        with named_fault():
+            super().__init__(**fields)
+
+    def read_reply(self, body: object) -> Answer:
+        generics = (getattr(base, "__pydantic_generic_metadata__", {}) for base in type(self).__mro__)
+        reply: type[Answer] = next(each["args"][0] for each in generics if each.get("args"))
+        return reply.parse(body)
 
 
-async def _status(core: Core, _body: Json) -> object:
-    return await core.status()
+class Scoped(Request):
+    """A caller may pick another workspace than its folder's, but never another user or agent."""
+
+    workspace: Annotated[Name, Field(pattern=r"^\P{Cc}+$")] | None = None
 
 
-async def _stop(core: Core, _body: Json) -> object:
-    core.stop("asked to")
-    return {}
+class Place(Message):
+    """`folders` name workspaces, and `waiting` counts the backend's items in the outbox."""
+
+    workspace: str | None
+    folders: dict[str, str]
+    waiting: int
 
 
-async def _scope(core: Core, client: Attachment, body: Json) -> object:
-    workspace, registry = core.intake.scope(client.settings, body["cwd"]).workspace, core.store.registry
-    status = registry.statuses()[client.channel.key]
-    place = registry.folders().get(workspace or "", workspace or "the scope without a workspace")
-    return {"place": place, "waiting": status["pending"] + status["parked"]}
+class Locate(Scoped, Operation[Place]):
+    """Needs no backend, so it answers while that is down."""
+
+    route = "here"
 
 
-async def _list(core: Core, client: Attachment, body: Json) -> object:
-    page = await _memories(core, client, body).page(cast(ListRecords, body["request"]))
-    return {**page, "folders": core.store.registry.folders()}
+class ListMemories(Scoped, Listing, Operation[Page]):
+    route = "list"
+    limit: Limit = 30
+    cursor: Annotated[str, Field(pattern=r"^[-0-9:]{1,40}$")] | None = None
 
 
-async def _search(core: Core, client: Attachment, body: Json) -> object:
-    memories = _memories(core, client, body)
-    hits = await memories.search(body["text"], body["limit"], everywhere=body["all"])
-    injected = await memories.preview(body["text"]) if body["explain"] else None
-    return {"hits": hits, "injected": injected, "folders": core.store.registry.folders()}
+class Found(Message):
+    hits: list[Hit]
+    injected: str | None = None
 
 
-async def _workspaces(core: Core, client: Attachment, body: Json) -> object:
-    return {"workspaces": await _memories(core, client, body).workspaces()}
+class Search(Scoped, Operation[Found]):
+    """With `explain`, `injected` is exactly what a new session would be given for this prompt."""
+
+    route = "search"
+    text: str
+    limit: Limit = 30
+    all_workspaces: bool = False
+    explain: bool = False
 
 
-async def _remember(core: Core, client: Attachment, body: Json) -> object:
-    return await _memories(core, client, body).remember(body["text"], everywhere=body["global"])
+class Folder(Workspace):
+    folder: str | None
 
 
-async def _edit(core: Core, client: Attachment, body: Json) -> object:
-    return {"record": await _memories(core, client, body).edit(body["id"], body["user"], body["assistant"])}
+class Folders(Message):
+    workspaces: list[Folder]
 
 
-async def _forget(core: Core, client: Attachment, body: Json) -> object:
-    return await _memories(core, client, body).forget(cast(Selection, body["selection"]))
+class ListWorkspaces(Scoped, Operation[Folders]):
+    route = "workspaces"
 
 
-async def _move(core: Core, client: Attachment, body: Json) -> object:
-    return {"moved": await _memories(core, client, body).take_over(body["from"])}
+class Remembered(Message):
+    """`waiting` is why the note is still in the outbox, if it is."""
+
+    record: Record
+    waiting: str | None
 
 
-async def _import_turns(core: Core, client: Attachment, body: Json) -> object:
-    entries = await core.intake.fold(client.settings, body["batch"], long=True)
-    if not body["dryRun"]:
-        # A session that is resumed has these turns before it.
-        core.store.sessions.carry_each({exchange.message_ids["user"]: exchange.record["id"] for _, exchange in entries})
-    edited = core.store.outbox.edited([exchange.record["id"] for _, exchange in entries])
-    return await imports.queue_unseen(core.store.outbox, client, entries, edited, dry_run=body["dryRun"])
+class Remember(Scoped, Operation[Remembered]):
+    route = "remember"
+    text: str
+    is_global: bool = False
 
 
-async def _import_records(core: Core, client: Attachment, body: Json) -> object:
-    here = core.intake.scope(client.settings, body["cwd"])
-    entries = await imports.from_records(client, here, body["batch"], into_here=body["here"])
-    return await imports.queue_unseen(core.store.outbox, client, entries, set(), dry_run=body["dryRun"])
+class Edit(Scoped, Operation[Record]):
+    route = "edit"
+    id: Name
+    user: str | None = None
+    assistant: str | None = None
 
 
-async def _import_wait(core: Core, client: Attachment, _body: Json) -> object:
-    channel = client.channel
-    await channel.courier.emptied(BACKGROUND, 0.25)
-    trouble = channel.last_error if channel.courier.failing else None
-    waiting, parked = core.store.outbox.count(channel.key, BACKGROUND)
-    return {"waiting": waiting, "parked": parked, "trouble": trouble}
+class Forgotten(Message):
+    """`notes` say what remains at the backend."""
+
+    ids: list[str]
+    notes: list[str]
 
 
-async def _queue(core: Core, _body: Json) -> object:
-    def row(item: Item) -> dict[str, Any]:
-        state = "parked" if item.parked else "waiting"
-        return {**item.exchange.record, "backend": item.backend, "state": state, "reason": item.reason}
+class Forget(Scoped, Selection, Operation[Forgotten]):
+    """From the outbox, then from the backend, and for good. Without ids or a session it takes `everything`."""
 
-    return {"items": [row(item) for item in core.store.outbox.waiting()]}
-
-
-async def _retry(core: Core, body: Json) -> object:
-    items = _chosen(core, body)
-    core.store.outbox.retry(items)
-    for backend in {item.backend for item in items}:
-        await core.channels.resume(backend)
-    return {"count": len(items)}
+    route = "forget"
+    everything: bool = False
 
 
-async def _adopt(core: Core, client: Attachment, body: Json) -> object:
-    """Only between backends of one kind: a scope means nothing to the other kind."""
-    key, hosted = client.channel.key, client.channel.identity.mode == "memoryrouter"
-    items = [i for i in _chosen(core, body) if i.backend != key and i.backend.startswith("memoryrouter:") == hosted]
-    core.store.outbox.reassign(items, key)
-    core.channels.emptied({item.backend for item in items})
-    return {"count": len(items)}
+class Move(Scoped, Operation[Moved]):
+    """Moves here the memories of the first of these workspaces that has any."""
+
+    route = "move"
+    sources: list[Name]
 
 
-async def _drop(core: Core, body: Json) -> object:
-    items = _chosen(core, body)
-    core.store.outbox.drop(items)
-    core.channels.emptied({item.backend for item in items})
-    return {"count": len(items)}
+class Recalls(Message):
+    turns: list[RecallReport]
 
 
-def _chosen(core: Core, body: Json) -> list[Item]:
-    """Those with the given ids, or without ids all."""
-    items = core.store.outbox.waiting(body["ids"])
-    if missing := set(body["ids"] or ()) - {item.id for item in items}:
-        raise SidecarError(f"no waiting item has the id {', '.join(sorted(missing))}; `dsh-memory queue` shows the ids")
-    return items
+class RecentTurns(Operation[Recalls]):
+    """Newest first."""
+
+    route = "turns"
+    session: Name | None = None
+
+
+class Backends(Message):
+    """Other backends count only while turns wait for them."""
+
+    backend: BackendStatus
+    others: list[BackendStatus]
+
+
+class CheckHealth(Operation[Backends]):
+    route = "health"
+
+
+class Imported(Message):
+    found: int
+    new: list[str]
+
+
+class ImportTurns(Operation[Imported]):
+    route = "import/turns"
+    batch: list[Said]
+    dry_run: bool = False
+
+
+class ImportRecords(Scoped, Operation[Imported]):
+    """Each keeps its workspace, unless `here`."""
+
+    route = "import/records"
+    batch: list[Record]
+    here: bool = False
+    dry_run: bool = False
+
+
+class ImportProgress(Message):
+    waiting: int
+    parked: int
+    trouble: str | None
+
+
+class AwaitImport(Operation[ImportProgress]):
+    route = "import/wait"
+
+
+class Queued(Record):
+    backend: str
+    state: Literal["waiting", "parked"]
+    reason: str | None
+
+
+class Queue(Message):
+    items: list[Queued]
+
+
+class ListQueue(Operation[Queue]):
+    route = "queue/list"
+
+
+class Count(Message):
+    count: int
+
+
+class QueueChange(Operation[Count]):
+    """Of the items with these ids, or without ids of all."""
+
+    ids: list[Name] | None = None
+
+
+class RetryQueued(QueueChange):
+    route = "queue/retry"
+
+
+class AdoptQueued(QueueChange):
+    """Gives the caller's backend what waits for another."""
+
+    route = "queue/adopt"
+
+
+class DropQueued(QueueChange):
+    route = "queue/drop"

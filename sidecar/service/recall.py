@@ -5,20 +5,20 @@ import functools
 import time
 from collections.abc import Collection
 from datetime import datetime
-from typing import Any
 
-from sidecar.backends.protocol import BackendError, Query, Recalled
-from sidecar.daemon.attachment import Attachment
-from sidecar.dsh.fold import instant, is_off, is_subagent, switch_in
+from sidecar.backends.protocol import BackendError, Question, Recalled
 from sidecar.model.errors import SidecarError
 from sidecar.model.frame import framed
+from sidecar.model.message import Message
+from sidecar.model.record import instant
+from sidecar.model.scope import Scope
 from sidecar.model.settings import Settings
 from sidecar.model.text import storable
+from sidecar.model.turn import Prompt, RecallReport
 from sidecar.redaction import PRIVATE, REDACTED, redact
-from sidecar.redaction.gate import clean_ends, prompts
-from sidecar.service.capture import LONG_TEXT, Intake
-from sidecar.service.given import Sessions
-from sidecar.service.workspaces import Scope
+from sidecar.redaction.gate import clean_ends
+from sidecar.service.caller import Caller
+from sidecar.service.capture import LONG_TEXT
 from sidecar.system.log import log
 
 # A long prompt is mostly a paste; the question stands before or after it.
@@ -27,46 +27,63 @@ QUERY_END_CHARS = 2000
 REPLY_SECONDS = 0.04
 
 
-async def answer(client: Attachment, intake: Intake, sessions: Sessions, request: dict[str, Any]) -> dict[str, Any]:
-    """The reply to the shim's `recall`. A failure is a notice in it, never an error."""
-    began, header, channel = time.monotonic(), request["header"], client.channel
-    said = prompts(request["messages"])
-    if not said or not _wanted(client.settings, request, said):
-        return {"text": None}
-    session = storable(header["id"])
-    scope = intake.scope(client.settings, header.get("cwd"), session)
-    where = {"phase": "recall", "session": session, "turn": request["turn"]}
-    seconds = request["timeoutMs"] / 1000
+class Injection(Message):
+    """A failure is one of the notices, never an error."""
+
+    text: str | None = None
+    notices: list[str] = []
+
+
+async def answer(caller: Caller, prompt: Prompt, seconds: float) -> Injection:
+    began, settings, destination, given = time.monotonic(), caller.settings, caller.destination, caller.service.given
+    if not settings.recall or (prompt.session.is_subagent and not settings.include_subagents):
+        return Injection()
+    scope = caller.scope()
+    where = {"phase": "recall", "session": prompt.session.id, "turn": prompt.number}
     recalled = Recalled()
     failure: SidecarError | None = None
     try:
         async with asyncio.timeout(max(seconds - REPLY_SECONDS, seconds / 2)):
-            if not await channel.courier.barrier(scope.key, seconds / 2):
+            if not await destination.courier.barrier(scope.key, seconds / 2):
                 log.warning("read before write", **where)
-            recalled = await look_up(client, scope, session, "\n\n".join(said), sessions.carried(request["context"]))
+            recalled = await look_up(caller, scope, prompt.text, given.carried(prompt.context))
     except TimeoutError:
         failure = BackendError("the backend did not answer within recallTimeoutMs; run `dsh-memory doctor`")
     except SidecarError as error:
         failure = error
-    channel.note("recall", failure)
-    text = injection(client.settings, recalled)
-    counts = {"ms": round((time.monotonic() - began) * 1000, 1), "chars": len(text or "")}
+    destination.note("recall", failure)
+    text = injection(settings, recalled)
+    report = RecallReport(
+        at=instant(time.time()),
+        session=prompt.session.id,
+        turn=prompt.number,
+        workspace=scope.workspace,
+        ms=round((time.monotonic() - began) * 1000, 1),
+        chars=len(text or ""),
+        memories=list(recalled.memories),
+        error=str(failure) if failure else None,
+        text=text,
+    )
     if failure:
-        log.warning("recall failed", error=failure, **where, **counts)
+        log.warning("recall failed", error=failure, **where, ms=report.ms, chars=report.chars)
     else:
-        log.info("recalled", **where, **counts)
-    report = {"at": instant(time.time()), "session": session, "turn": request["turn"], "workspace": scope.workspace}
-    report |= {**counts, "memories": recalled.memories, "error": failure and str(failure)}
-    sessions.record(channel.key, report, text, request["id"], recalled.ids)
-    return {"text": text, "notices": [f"a turn went on without memory: {failure}"] if failure else channel.notices()}
+        log.info("recalled", **where, ms=report.ms, chars=report.chars)
+    given.record(destination.key, report, prompt.recall_id, recalled.ids)
+    notices = [f"a turn went on without memory: {failure}"] if failure else destination.notices()
+    return Injection(text=text, notices=notices)
 
 
-async def look_up(client: Attachment, scope: Scope, session: str | None, said: str, had: Collection[str]) -> Recalled:
+async def preview(caller: Caller, scope: Scope, text: str) -> str | None:
+    """Exactly what a new session would be given for this prompt."""
+    return injection(caller.settings, await look_up(caller, scope, text, ()))
+
+
+async def look_up(caller: Caller, scope: Scope, said: str, had: Collection[str]) -> Recalled:
     ends = functools.partial(clean_ends, said, QUERY_END_CHARS)
     text = await asyncio.to_thread(ends) if len(said) > LONG_TEXT else ends()
     if not text.replace(PRIVATE, "").replace(REDACTED, "").strip():
         return Recalled()
-    return await client.channel.backend.recall(Query(scope, session, text, client.settings, had))
+    return await caller.destination.backend.recall(Question(scope, caller.session, text, caller.settings, had))
 
 
 def injection(settings: Settings, recalled: Recalled) -> str | None:
@@ -74,9 +91,3 @@ def injection(settings: Settings, recalled: Recalled) -> str | None:
     if not recalled.text.strip():
         return None
     return framed(redact(storable(recalled.text)), settings.recall_max_chars, f"{datetime.now().astimezone():%Y-%m-%d}")
-
-
-def _wanted(settings: Settings, request: dict[str, Any], said: list[str]) -> bool:
-    if not settings.recall or (is_subagent(request["header"]) and not settings.include_subagents):
-        return False
-    return not is_off(request["switches"]) and all(switch_in(text) is None for text in said)

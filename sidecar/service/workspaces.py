@@ -2,72 +2,37 @@
 
 import contextlib
 import hashlib
-import json
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote
 
-from sidecar.model.errors import UnsupportedError
-from sidecar.model.settings import BridgeSettings, RouterSettings, Settings, engine_of
+from sidecar.delivery.registry import Registry
+from sidecar.model.scope import Scope
+from sidecar.model.settings import Settings
 from sidecar.model.text import storable
-from sidecar.model.untyped import WireScope
 from sidecar.system.home import Home, normalized, write_private
 
 NO_FOLDER = "dsh-workspace:global"
 
 
-@dataclass(frozen=True)
-class Scope:
-    """The durable scope. For MemoryRouter only `workspace` counts: it names the vault, and None is the core one."""
+class Workspaces:
+    def __init__(self, home: Home, registry: Registry) -> None:
+        self._home, self._registry = home, registry
 
-    user: str
-    workspace: str | None
-    agent: str | None
-
-    @property
-    def key(self) -> str:
-        return json.dumps([self.user, self.workspace, self.agent])
-
-    @classmethod
-    def from_key(cls, key: str) -> "Scope":
-        return cls(*json.loads(key))
-
-    def wire(self, session: str | None = None) -> WireScope:
-        scope: WireScope = {"userId": self.user}
-        if self.workspace:
-            scope["workspaceId"] = self.workspace
-        if self.agent:
-            scope["agentId"] = self.agent
-        if session:
-            scope["sessionId"] = session
+    def scope(self, settings: Settings, cwd: str | None, session: str | None = None) -> Scope:
+        folder = folder_of(settings, cwd, self._registry.projects)
+        scope = settings.scope_of(lambda: pinned_user(self._home), workspace_id(folder), session)
+        if cwd and folder and settings.by_folder and scope.workspace:
+            self._registry.note_folder(scope.workspace, str(folder))
+            if folder != normalized(cwd):
+                self._registry.note_project(str(normalized(cwd)), str(folder))
         return scope
-
-
-def resolve_scope(
-    home: Home, settings: Settings, folder: Path | None, session: str | None
-) -> tuple[Scope, Path | None]:
-    """The scope of a session in a project, and that folder again if the workspace stands for it."""
-    if isinstance(settings, RouterSettings):
-        if settings.vault == "core":
-            return Scope("", None, None), None
-        if settings.vault == "session":
-            if session is None:
-                raise UnsupportedError("with vault: session, memories belong to a session; use /memory inside it")
-            return Scope("", _vault(settings, session), None), None
-        return Scope("", _vault(settings, workspace_id(folder)), None), folder
-    chosen = settings.scope
-    user = chosen.user_id or pinned_user(home)
-    if "workspace_id" in chosen.model_fields_set:
-        return Scope(user, chosen.workspace_id, chosen.agent_id), None
-    return Scope(user, workspace_id(folder), chosen.agent_id), folder
 
 
 def folder_of(settings: Settings, cwd: str | None, known: Mapping[str, str]) -> Path | None:
     """The project that a working directory belongs to. `known` answers for a worktree that has been removed."""
     folder = normalized(cwd) if cwd else None
-    if folder and isinstance(settings, BridgeSettings) and _by_repository(settings):
+    if folder and settings.by_repository:
         if str(folder) in known and not folder.exists():
             return Path(known[str(folder)])
         return repository_of(folder) or folder
@@ -101,17 +66,6 @@ def pinned_user(home: Home) -> str:
         return pin.read_text("utf-8-sig").strip()
     except OSError as error:
         raise home.unwritable(error) from error
-
-
-def _by_repository(settings: BridgeSettings) -> bool:
-    default = "repository" if engine_of(settings) == "builtin" else "directory"
-    return (settings.scope.workspace or default) == "repository"
-
-
-def _vault(settings: RouterSettings, name: str) -> str:
-    # It travels in a header.
-    safe = quote(name, safe=" !\"#$&'()*+,/:;<=>?@[\\]^`{|}")
-    return f"{settings.namespace}:{safe}" if settings.namespace else safe
 
 
 def _main_work_tree(link: Path) -> Path | None:

@@ -60,10 +60,6 @@ class Home:
         return self.root / "memory.sqlite"
 
     @property
-    def goodmemory_database(self) -> Path:
-        return self.dsh / "goodmemory" / "memory.sqlite"
-
-    @property
     def sessions(self) -> Path:
         return self.dsh / "sessions"
 

@@ -7,18 +7,18 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TypeVar
 
+from sidecar.backends.plan import needed_variables
 from sidecar.backends.protocol import Recalled
-from sidecar.daemon.attachment import Attachment
-from sidecar.daemon.store import Store
+from sidecar.delivery.ledgers import Ledgers
 from sidecar.delivery.outbox import Item
-from sidecar.delivery.pool import Channels, needed_variables
-from sidecar.dsh.fold import Exchange, instant
+from sidecar.model.record import Record, instant
+from sidecar.model.scope import Scope
 from sidecar.model.settings import parse_settings
-from sidecar.model.untyped import Record
-from sidecar.service.capture import Intake
-from sidecar.service.memories import Memories
+from sidecar.model.turn import Turn
+from sidecar.service.caller import Attachment, Caller, Service
+from sidecar.service.operations import ListMemories, Operation
 from sidecar.service.recall import look_up
-from sidecar.service.workspaces import Scope
+from sidecar.service.table import perform
 from tests.support.home import Json, ThrowawayHome
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
 
@@ -43,33 +43,35 @@ class Rig:
     def __init__(self, home: ThrowawayHome) -> None:
         self.home = home
         home.files.prepare()
-        self.store = Store(home.files.outbox)
-        self.channels = Channels(home.files, self.store)
+        self._ledgers = Ledgers(home.files.outbox)
+        self.service = Service(home.files, self._ledgers)
 
     async def attach(self, config: Json, *, check: bool = True, **variables: str) -> "Client":
         settings, everything = parse_settings(config), self.home.env | variables
         needed = {name: everything[name] for name in needed_variables(settings) if name in everything}
-        return Client(self, Attachment(settings, *await self.channels.open(settings, needed, check=check)))
+        return Client(self, Attachment(settings, *await self.service.backends.open(settings, needed, check=check)))
 
     async def restart(self) -> None:
-        await self.channels.close(0)
-        self.channels = Channels(self.home.files, self.store)
+        await self.service.backends.close(0)
+        self.service = Service(self.home.files, self._ledgers)
 
     async def close(self) -> None:
-        await self.channels.close(0)
-        self.store.close()
+        await self.service.backends.close(0)
+        self._ledgers.close()
 
 
 class Client:
     def __init__(self, rig: Rig, attachment: Attachment) -> None:
-        self.rig, self.attachment, self.channel = rig, attachment, attachment.channel
+        self.rig, self.attachment, self.destination = rig, attachment, attachment.destination
+
+    def caller(self, folder: str = "project", session: str | None = None) -> Caller:
+        return Caller(self.rig.service, self.attachment, str(self.rig.home.folder(folder)), session)
 
     def scope(self, folder: str = "project", session: str | None = None) -> Scope:
-        home = self.rig.home
-        return Intake(home.files, self.rig.store).scope(self.attachment.settings, str(home.folder(folder)), session)
+        return self.caller(folder, session).scope()
 
-    def memories(self, folder: str = "project") -> Memories:
-        return Memories(self.rig.store, self.attachment, self.scope(folder))
+    async def ask(self, request: Operation, folder: str = "project") -> Json:
+        return (await perform(self.caller(folder), request)).wire()
 
     def queue(self, user: str, assistant: str = "Noted.", *, folder: str = "project", session: str = "first") -> str:
         """A turn; without `user`, a continuation. Returns its id, from which those of its messages derive."""
@@ -83,9 +85,9 @@ class Client:
             user=user,
             assistant=assistant,
         )
-        exchange = Exchange(record, {"user": f"{identity}-said", "assistant": f"{identity}-answered"})
-        self.rig.store.outbox.add(self.channel.key, [(scope, exchange)], live=True)
-        self.channel.courier.wake(scope.key)
+        turn = Turn(record, {"user": f"{identity}-said", "assistant": f"{identity}-answered"})
+        self.rig.service.outbox.add(self.destination.key, [(scope, turn)], live=True)
+        self.destination.courier.wake(scope.key)
         return identity
 
     async def say(self, user: str, assistant: str = "Noted.", **where: str) -> str:
@@ -98,23 +100,23 @@ class Client:
 
     @property
     def backlog(self) -> list[Item]:
-        return [item for item in self.rig.store.outbox.waiting() if item.backend == self.channel.key]
+        return [item for item in self.rig.service.outbox.waiting() if item.backend == self.destination.key]
 
     async def recall(
         self, text: str, had: Collection[str] = (), *, folder: str = "project", session: str = "later"
     ) -> Recalled:
-        return await look_up(self.attachment, self.scope(folder, session), session, text, had)
+        return await look_up(self.caller(folder, session), self.scope(folder, session), text, had)
 
-    async def listed(self, folder: str = "project", *, everywhere: bool = False) -> dict[str, str]:
+    async def listed(self, folder: str = "project", *, all_workspaces: bool = False) -> dict[str, str]:
         """Ids by text, oldest first."""
-        page = await self.memories(folder).page({"allWorkspaces": everywhere, "oldestFirst": True})
+        page = await self.ask(ListMemories(all_workspaces=all_workspaces, oldest_first=True, limit=1000), folder)
         return {record["user"]: record["id"] for record in page["records"]}
 
     async def status(self) -> Json:
-        return (await self.rig.channels.statuses())[self.channel.key]
+        return (await self.rig.service.backends.statuses())[self.destination.key].wire()
 
     def leave(self) -> None:
-        self.channel.holders -= 1
+        self.destination.holders -= 1
 
 
 def wait_for_status(home: ThrowawayHome, condition: Callable[[Json], object], what: str) -> Json:

@@ -15,7 +15,7 @@ GOODMEMORY: Json = {"engine": "goodmemory", "startupTimeoutMs": 60_000, "request
 class StandIn:
     def __init__(self, home: ThrowawayHome, database: Path | None = None) -> None:
         self.home = home
-        self.database = database or home.files.goodmemory_database
+        self.database = database or (home.path / "goodmemory" / "memory.sqlite")
         self.database.parent.mkdir(parents=True, exist_ok=True)
         self.program = home.folder("bin") / "goodmemory-http-bridge"
         if not self.program.exists():

@@ -3,6 +3,7 @@
 import pytest
 
 from sidecar.model.errors import SidecarError, UnsupportedError
+from sidecar.service.operations import Edit, Forget, ListMemories, ListWorkspaces, Move, Remember, Search
 from tests.backends.standin import GOODMEMORY
 from tests.support.home import BUILTIN
 
@@ -38,7 +39,7 @@ async def test_a_turn_is_recalled_once_in_its_workspace_and_after_a_restart(rig,
     assert "5544" in recalled.text
     assert (await client.recall(QUESTION, recalled.ids)).text == ""
     assert (await client.recall(QUESTION, folder="elsewhere")).text == ""
-    await client.channel.backend.probe()
+    await client.destination.backend.probe()
     status = await client.status()
     assert (status["state"], status["kept"], status["pending"], status["lastError"]) == ("ready", 1, 0, None)
 
@@ -59,36 +60,38 @@ async def test_any_text_is_taken_and_comes_back(client):
 
 async def test_a_note_is_kept_whole_and_found(client):
     note = "I prefer short retries. See docs/api.md for the policy, whose limit is seven."
-    assert (await client.memories().remember(note, everywhere=False))["waiting"] is None
+    assert (await client.ask(Remember(text=note)))["waiting"] is None
 
-    [hit] = await client.memories().search("retries policy", 5, everywhere=False)
+    [hit] = (await client.ask(Search(text="retries policy")))["hits"]
     assert hit["record"]["user"] == note
-    assert await client.memories("elsewhere").search("retries policy", 5, everywhere=False) == []
-    assert "whose limit is seven" in await client.memories().preview("What is the limit of the retries policy?")
+    assert (await client.ask(Search(text="retries policy"), "elsewhere"))["hits"] == []
+    assert (
+        "whose limit is seven"
+        in (await client.ask(Search(text="What is the limit of the retries policy?", explain=True)))["injected"]
+    )
 
 
 async def test_memories_are_listed_edited_and_forgotten_or_the_user_is_told_where_to_go(kind, client):
     await client.say(FACT)
     await client.say(OTHER_FACT, folder="elsewhere")
-    memories = client.memories()
     if kind == "router":
-        attempts = (memories.page({}), memories.workspaces(), memories.edit("a", "b", None), memories.forget({}))
+        attempts = map(client.ask, (ListMemories(), ListWorkspaces(), Edit(id="a", user="b"), Forget(everything=True)))
         for attempt in attempts:
             with pytest.raises(SidecarError, match=r"^MemoryRouter's API cannot .*; use its web dashboard$"):
                 await attempt
         return
 
     [identity] = (await client.listed()).values()
-    assert [workspace["count"] for workspace in await memories.workspaces()] == [1, 1]
-    edited = await memories.edit(identity, "The staging database runs on port 6655.", None)
+    assert [workspace["count"] for workspace in (await client.ask(ListWorkspaces()))["workspaces"]] == [1, 1]
+    edited = await client.ask(Edit(id=identity, user="The staging database runs on port 6655."))
     text = (await client.recall(QUESTION)).text
     assert "6655" in text
     assert "5544" not in text
 
-    assert (await memories.forget({"ids": [edited["id"]], "allWorkspaces": True}))["ids"] == [edited["id"]]
+    assert (await client.ask(Forget(ids=[edited["id"]], all_workspaces=True)))["ids"] == [edited["id"]]
     assert (await client.recall(QUESTION)).text == ""
-    assert ["juniper" in text for text in await client.listed(everywhere=True)] == [True]
-    for attempt in (memories.forget({"ids": [edited["id"]]}), memories.edit(edited["id"], "again", None)):
+    assert ["juniper" in text for text in await client.listed(all_workspaces=True)] == [True]
+    for attempt in map(client.ask, (Forget(ids=[edited["id"]]), Edit(id=edited["id"], user="again"))):
         with pytest.raises(SidecarError, match="no memory has the id"):
             await attempt
 
@@ -96,8 +99,8 @@ async def test_memories_are_listed_edited_and_forgotten_or_the_user_is_told_wher
 async def test_moving_and_global_notes_work_or_are_refused_in_one_line(kind, client):
     await client.say(FACT)
     attempts = (
-        client.memories("renamed").take_over([client.scope().workspace or "core"]),
-        client.memories().remember(OTHER_FACT, everywhere=True),
+        client.ask(Move(sources=[client.scope().workspace or "core"]), "renamed"),
+        client.ask(Remember(text=OTHER_FACT, is_global=True)),
     )
     if kind in ("router", "goodmemory"):
         for attempt in attempts:
@@ -121,4 +124,4 @@ async def test_ids_need_not_be_ascii(kind, rig, config):
 
     assert "5544" in (await client.recall(QUESTION, session="会话")).text
     if kind != "router":
-        assert len((await client.memories().forget({}))["ids"]) == 1
+        assert len((await client.ask(Forget(everything=True)))["ids"]) == 1

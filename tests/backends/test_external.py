@@ -9,7 +9,7 @@ import pytest
 
 from sidecar.backends import http
 from sidecar.backends.protocol import BackendError, DeniedError
-from sidecar.delivery import destination as channel
+from sidecar.delivery import destination
 from sidecar.model.errors import SettingsError
 from tests.backends.recording import TOKEN, Replay, response
 from tests.backends.rig import until
@@ -115,7 +115,7 @@ async def test_a_redirect_is_not_followed(rig, replay, status):
         redirect = {"status": status, "body": {}, "headers": {"Location": f"{elsewhere.url}/memory/remember"}}
         replay.responses["remember"] = redirect
         client.queue("stays here")
-        error = await until(lambda: client.channel.last_error)
+        error = await until(lambda: client.destination.last_error)
 
     assert error.endswith("redirects, which a credential does not follow; set baseUrl to the final URL")
     assert elsewhere.requests == []
@@ -152,7 +152,7 @@ async def test_a_corrected_token_drains_the_backlog_and_a_wrong_one_never_takes_
     client = await rig.attach(external(replay.url), check=False, **WRONG)
     for number in range(3):
         client.queue(f"turn {number}")
-    await until(client.channel.notices)
+    await until(client.destination.notices)
     status = await client.status()
     assert (status["state"], status["pending"], status["parked"]) == ("failing", 3, 0)
     assert "refused the token in GOODMEMORY_HTTP_BRIDGE_TOKEN" in status["lastError"]
@@ -169,11 +169,11 @@ async def test_a_corrected_token_drains_the_backlog_and_a_wrong_one_never_takes_
 
 
 async def test_a_token_that_is_corrected_during_an_outage_is_taken_after_it(rig, replay, monkeypatch):
-    monkeypatch.setattr(channel, "OFFER_SECONDS", 0.05)
+    monkeypatch.setattr(destination, "OFFER_SECONDS", 0.05)
     client = await rig.attach(external(replay.url), check=False, **WRONG)
     replay.responses["healthz"] = response("storage_failure_corrupt_database")
     client.queue("waits")
-    await until(lambda: client.channel.last_error)
+    await until(lambda: client.destination.last_error)
     await rig.attach(external(replay.url), check=False)
 
     replay.responses["healthz"] = response("healthz")

@@ -14,6 +14,7 @@ import pytest
 from sidecar.backends.protocol import StartError
 from sidecar.model.contract import DATABASE_VARIABLE, PROVIDER_VARIABLE, TOKEN_VARIABLE
 from sidecar.model.errors import SidecarError
+from sidecar.service.operations import Edit, Forget, Remember, Search
 from sidecar.system.processes import is_alive
 from tests.backends.recording import RECORDED
 from tests.backends.rig import wait_for_status
@@ -49,7 +50,7 @@ def test_a_fact_outlives_every_process_and_stays_in_its_folder(dsh, home, model)
     assert model.last.memories == []
     wait_for_status(home, lambda backend: (backend["kept"], backend["declined"]) == (1, 3), "every receipt")
     assert "1 kept, 3 declined" in home.run("status").stdout
-    database = home.files.goodmemory_database
+    database = home.path / "goodmemory" / "memory.sqlite"
     assert (database.parent.stat().st_mode & 0o777, database.stat().st_mode & 0o777) == (0o700, 0o600)
     assert "it activates and answers a search" in home.run("doctor", check=False).stdout
 
@@ -105,7 +106,7 @@ def test_the_commands_and_the_way_out_to_the_built_in_engine(home, tmp_path):
     assert "floor 2" in home.run("search", "--explain", "office printer floor").stdout.partition("would be given")[2]
     assert "Forgot 1 memory" in home.run("forget", edited).stdout
     assert "printer" not in home.run("list").stdout
-    refused = home.run("remember", "--global", "everywhere", check=False)
+    refused = home.run("remember", "--global", "all_workspaces", check=False)
     assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
 
     (file := tmp_path / "export.jsonl").write_text(home.run("export").stdout)
@@ -134,7 +135,7 @@ async def test_forgetting_takes_all_that_came_of_the_sentence_and_no_more(rig):
     assert (await client.recall(ABOUT_RELEASES)).text.count("signed tag") >= 3
 
     for text in ("releases need a signed tag.", "the cache is on.", "the staging database runs on port 5544."):
-        await client.memories().forget({"ids": [listed[text]]})
+        await client.ask(Forget(ids=[listed[text]]))
 
     assert list(await client.listed()) == ["the cache is on disk two.", "the staging database is backed up at noon."]
     assert "signed tag" not in (await client.recall(ABOUT_RELEASES)).text
@@ -147,16 +148,14 @@ async def test_an_edit_reaches_the_twins_and_leaves_none_of_the_old_text(rig):
     client = await rig.attach(RULES_ONLY)
     await client.say(RULE, FOLLOW_THROUGH)
 
-    await client.memories().edit(
-        (await client.listed())["releases need a signed tag."], "releases need two reviews.", None
-    )
+    await client.ask(Edit(id=(await client.listed())["releases need a signed tag."], user="releases need two reviews."))
 
     listed = await client.listed()
     assert set(listed) == {"releases need two reviews.", "From now on, remember that releases need two reviews."}
     recalled = (await client.recall(ABOUT_RELEASES)).text
     assert "two reviews" in recalled
     assert "signed tag" not in recalled
-    await client.memories().forget({"ids": [listed["releases need two reviews."]]})
+    await client.ask(Forget(ids=[listed["releases need two reviews."]]))
     assert await client.listed() == {}
 
 
@@ -165,13 +164,15 @@ async def test_the_profile_is_listed_for_every_workspace_and_can_be_forgotten(ri
     await client.say("My name is Ada Quill.", "Nice to meet you, I will remember your name Ada Quill.")
     await client.say("I'm working on the billing migration.", FOLLOW_THROUGH)
     assert "Ada Quill" in (await client.recall("anything", folder="elsewhere")).text
-    assert await client.listed(everywhere=True) == {"name: Ada Quill; currentProject: the billing migration": "profile"}
+    assert await client.listed(all_workspaces=True) == {
+        "name: Ada Quill; currentProject: the billing migration": "profile"
+    }
     assert list(await (await rig.attach(RULES_ONLY | {"scope": {"workspaceId": "*"}})).listed())
     with pytest.raises(SidecarError, match="forget it, then remember the new text"):
-        await client.memories().edit("profile", "name: Bob", None)
+        await client.ask(Edit(id="profile", user="name: Bob"))
 
-    await client.memories().forget({"ids": ["profile"], "allWorkspaces": True})
-    assert await client.listed(everywhere=True) == {}
+    await client.ask(Forget(ids=["profile"], all_workspaces=True))
+    assert await client.listed(all_workspaces=True) == {}
     assert (await client.recall("What is my name, and what am I working on?")).text == ""
 
 
@@ -186,9 +187,9 @@ async def test_a_session_or_a_workspace_is_forgotten_without_reaching_another_sc
     await client.say("I prefer tabs for indentation.", session="second")
     assert len(await client.listed()) == 2
 
-    await client.memories().forget({"session": "first"})
+    await client.ask(Forget(session="first"))
     assert list(await client.listed()) == ["tabs for indentation"]
-    await client.memories().forget({})
+    await client.ask(Forget(everything=True))
     assert (await client.recall(QUESTION)).text == ""
     for other in others:
         assert (await other.recall(QUESTION)).text.count("5544") >= 2
@@ -215,7 +216,7 @@ async def test_a_turn_that_the_assisted_extractor_fails_on_is_parked(rig):
 async def test_a_corrupt_or_locked_database_is_named_and_used_once_it_is_mended(rig, home):
     await (await rig.attach(GOODMEMORY)).say(FACT)
     await rig.restart()
-    database = home.files.goodmemory_database
+    database = home.path / "goodmemory" / "memory.sqlite"
     sound = database.read_bytes()
     refusal = f"^the bridge cannot open {database}: it is corrupt, or another program has it open; [^\n]+$"
 
@@ -252,11 +253,11 @@ async def test_what_keeps_the_bridge_from_starting_is_said_in_one_line(rig, home
 async def test_chinese_is_kept_recalled_found_and_forgotten(rig):
     client = await rig.attach(GOODMEMORY)
     await client.say("请记住：测试环境的数据库端口是 15432。", "已记住。")
-    await client.memories().remember("打印机在四楼，我喜欢双面打印。", everywhere=False)
+    await client.ask(Remember(text="打印机在四楼，我喜欢双面打印。"))
 
     assert "15432" in (await client.recall("测试环境的数据库端口是多少？")).text
-    [hit] = await client.memories().search("打印机在哪里", 5, everywhere=False)
+    [hit] = (await client.ask(Search(text="打印机在哪里")))["hits"]
     assert hit["record"]["user"] == "打印机在四楼，我喜欢双面打印。"
-    [hit] = await client.memories().search("端口", 5, everywhere=False)
-    await client.memories().forget({"ids": [hit["record"]["id"]]})
+    [hit] = (await client.ask(Search(text="端口")))["hits"]
+    await client.ask(Forget(ids=[hit["record"]["id"]]))
     assert "15432" not in (await client.recall("测试环境的数据库端口是多少？")).text

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from sidecar.backends.protocol import StartError
-from sidecar.delivery import pool as channels
+from sidecar.delivery import pool
 from sidecar.model.contract import APPLICATION_ID, MODEL_VARIABLE
 from sidecar.model.errors import SettingsError
 from tests.backends.rig import Rig, files_with
@@ -133,11 +133,11 @@ async def test_neither_engine_opens_the_others_file(rig, standin, config, mark, 
 
 
 async def test_conflicting_settings_on_one_database_are_refused_until_its_user_leaves(rig, home, standin, monkeypatch):
-    monkeypatch.setattr(channels, "RELOAD_SECONDS", 0.1)
+    monkeypatch.setattr(pool, "RELOAD_SECONDS", 0.1)
     first = await rig.attach(GOODMEMORY)
     (alias := home.root / "alias").symlink_to(standin.database.parent)
     same = await rig.attach(GOODMEMORY | {"databasePath": str(alias / "memory.sqlite"), "maxRecallTokens": 9})
-    assert same.channel is first.channel
+    assert same.destination is first.destination
     same.leave()
 
     for settings, variables in (({"bridgeCommand": str(standin.program)}, {}), ({}, PROVIDER)):

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
+from sidecar.backends.plan import NoKeyError
 from sidecar.backends.protocol import BackendError, DeniedError
-from sidecar.delivery.pool import NoKeyError
 from sidecar.model.frame import CLOSING, OPENING
 from sidecar.service.recall import injection
 from sidecar.service.workspaces import workspace_id
@@ -113,7 +113,7 @@ async def test_a_failed_write_stays_in_the_outbox_and_shows_in_status(rig, route
     client = await rig.attach(router.config())
     client.queue("first")
     client.queue("second")
-    assert cause in (await until(client.channel.notices))[0]
+    assert cause in (await until(client.destination.notices))[0]
     status = await client.status()
     assert (status["state"], status["pending"], status["parked"]) == ("failing", 2, 0)
     assert cause in status["lastError"]
@@ -148,7 +148,7 @@ async def test_a_write_is_given_up_at_its_timeout_and_sent_again(rig, router):
     client = await rig.attach(router.config(storeTimeoutMs=200))
     client.queue("slow")
 
-    assert "did not answer within 0.2 s" in await until(lambda: client.channel.last_error)
+    assert "did not answer within 0.2 s" in await until(lambda: client.destination.last_error)
     await until(lambda: len(router.calls_to("ingest")) > 1)
     release.set()
 
@@ -157,7 +157,7 @@ async def test_a_backlog_stays_with_its_key_and_its_vault(rig, router):
     router.keys, second = set(), new_key()
     old = await rig.attach(router.config(vault="session"))
     old.queue("for the first key", session="one")
-    await until(lambda: old.channel.last_error)
+    await until(lambda: old.destination.last_error)
     await rig.restart()
 
     router.keys = {router.key, second}

@@ -5,9 +5,10 @@ from datetime import datetime
 
 import pytest
 
-from sidecar.backends.goodmemory.writer import EXTRACTION_TRIES
+from sidecar.backends.goodmemory.dialect import EXTRACTION_TRIES
 from sidecar.backends.protocol import BackendError, DeniedError, RefusedError
 from sidecar.model.errors import SidecarError
+from sidecar.service.operations import Edit, Forget
 from tests.backends.recording import RECORDED, response
 
 SCOPE = {"userId": "user-1", "workspaceId": "ws-1"}
@@ -57,18 +58,18 @@ async def test_a_write_and_a_recall_are_sent_as_dsh_goodmemory_sends_them(client
     assert comparable(replay.requests[-1]) == comparable(RECORDED["recall_hit_other_session"]["request"])
     assert recalled.text == RECORDED["recall_hit_other_session"]["response"]["body"]["contextText"]
     assert recalled.memories == [FACT_ID]
-    assert (await client.recall(QUESTION, client.rig.store.sessions.carried([f"{identity}-said"]))).text == ""
+    assert (await client.recall(QUESTION, client.rig.service.given.carried([f"{identity}-said"]))).text == ""
 
 
 async def test_export_revise_and_forget_name_their_operation_and_no_session(client, replay):
     assert await client.listed() == {"the staging database runs on port 5544.": FACT_ID}
     assert comparable(replay.requests[-1]) == comparable(RECORDED["export_one_fact"]["request"])
 
-    edited = await client.memories().edit(FACT_ID, "The staging database runs on port 6655.", None)
+    edited = await client.ask(Edit(id=FACT_ID, user="The staging database runs on port 6655."))
     assert edited["id"] == RECORDED["revise"]["response"]["body"]["result"]["newMemoryId"]
     assert comparable(replay.to("revise")[0]) == comparable(RECORDED["revise"]["request"])
 
-    assert (await client.memories().forget({"ids": [FACT_ID]}))["ids"] == [FACT_ID]
+    assert (await client.ask(Forget(ids=[FACT_ID])))["ids"] == [FACT_ID]
     method, path, headers, body = comparable(RECORDED["forget"]["request"])
     assert comparable(replay.requests[-1]) == (method, path, headers, body | {"memoryId": FACT_ID})
 
@@ -76,9 +77,9 @@ async def test_export_revise_and_forget_name_their_operation_and_no_session(clie
 async def test_a_200_that_did_not_forget_or_revise_is_an_error(client, replay):
     replay.responses |= {"forget": response("forget_again"), "revise": response("revise_already_superseded")}
     with pytest.raises(SidecarError, match="no memory has the id"):
-        await client.memories().forget({"ids": [FACT_ID]})
+        await client.ask(Forget(ids=[FACT_ID]))
     with pytest.raises(SidecarError, match="GoodMemory does not revise this memory"):
-        await client.memories().edit(FACT_ID, "new", None)
+        await client.ask(Edit(id=FACT_ID, user="new"))
 
 
 @pytest.mark.parametrize("scope", [{"workspaceId": None}, {"agentId": None}])
@@ -86,7 +87,7 @@ async def test_an_export_that_widens_shows_and_erases_nothing_of_other_scopes(at
     client = await attach(scope=SCOPE | scope)
 
     assert await client.listed() == {}
-    assert (await client.memories().forget({}))["ids"] == []
+    assert (await client.ask(Forget(everything=True)))["ids"] == []
     assert replay.to("forget") == []
     assert scope.keys().isdisjoint(replay.requests[-1]["body"]["scope"])
 
@@ -153,7 +154,7 @@ async def test_a_scope_that_was_moved_to_rules_only_is_spared_its_unrelated_epis
     replay.responses["recall-context"] = recall_of(f"Relevant Episodes: - {episode}", ("episode", episode))
     assert episode in (await client.recall("sourdough")).text
 
-    rig.store.registry.add_slow_scope(client.channel.key, client.scope().key)
+    rig.service.registry.add_slow_scope(client.destination.key, client.scope().key)
     await rig.restart()
     assert (await (await attach()).recall("sourdough")).text == ""
     assert episode in (await (await attach(recallStrategy="rules-only")).recall("sourdough")).text
@@ -172,7 +173,7 @@ async def test_a_write_whose_extractor_failed_is_neither_lost_nor_repeated_for_e
     result = {"accepted": accepted, "events": [], "outcome": "failed", "warnings": ["assisted_extraction_failed"]}
     replay.responses["remember"] = response("remember_sync_fact", result=result)
     await client.say("needs the extractor")
-    client.channel.courier.revive()
+    client.destination.courier.revive()
     await client.settled()
 
     [item] = client.backlog
@@ -180,8 +181,8 @@ async def test_a_write_whose_extractor_failed_is_neither_lost_nor_repeated_for_e
     assert len(replay.to("remember")) == EXTRACTION_TRIES
 
     replay.responses["remember"] = response("remember_sync_fact")
-    rig.store.outbox.retry([item])
-    await rig.channels.resume(client.channel.key)
+    rig.service.outbox.retry([item])
+    await rig.service.backends.resume(client.destination.key)
     await client.settled()
     assert (await client.status()).items() >= {"kept": 1, "parked": 0, "lastError": None}.items()
 

@@ -7,12 +7,11 @@ import time
 
 import pytest
 
-from sidecar.backends.bridge import backend as bridge
+from sidecar.backends import bridge, plan
 from sidecar.backends.protocol import BackendError, StartError
 from sidecar.backends.supervision import guard
 from sidecar.backends.supervision.supervisor import Patience, Supervisor
-from sidecar.delivery import destination as channel
-from sidecar.delivery import pool as channels
+from sidecar.delivery import destination
 from sidecar.delivery.courier import STRIKES, Courier, Pace
 from tests.backends.rig import until
 from tests.backends.standin import GOODMEMORY
@@ -21,7 +20,7 @@ from tests.backends.standin import GOODMEMORY
 @pytest.fixture
 def patience(monkeypatch):
     def set_patience(**seconds):
-        monkeypatch.setattr(channels, "Supervisor", functools.partial(Supervisor, patience=Patience(**seconds)))
+        monkeypatch.setattr(plan, "Supervisor", functools.partial(Supervisor, patience=Patience(**seconds)))
 
     return set_patience
 
@@ -81,13 +80,13 @@ async def test_a_bridge_that_crashes_soon_after_each_start_is_reported(rig, stan
     standin.script(crashWhenUp=True)
     client = await rig.attach(GOODMEMORY, check=False)
 
-    await until(lambda: "exited with code 3 soon after each start" in (client.channel.last_error or ""))
+    await until(lambda: "exited with code 3 soon after each start" in (client.destination.last_error or ""))
     assert len(standin.heard("start")) >= 3
 
 
 async def test_a_write_that_kills_the_bridge_is_parked_and_the_next_arrives(rig, standin, patience, monkeypatch):
     patience(longest_restart=0.1)
-    monkeypatch.setattr(channel, "Courier", functools.partial(Courier, pace=Pace(longest_retry=0.1, patience=0)))
+    monkeypatch.setattr(destination, "Courier", functools.partial(Courier, pace=Pace(longest_retry=0.1, patience=0)))
     standin.script(dieOf="poison")
     client = await rig.attach(GOODMEMORY)
 
@@ -133,7 +132,7 @@ async def test_a_rebuilding_bridge_is_neither_killed_nor_buried(rig, standin, pa
     client = await rig.attach(GOODMEMORY)
     standin.script(rebuild=True)
     await give_up_on(client.recall("starts the rebuild"), standin)
-    await until(lambda: client.channel.backend.stalled)
+    await until(lambda: client.destination.backend.stalled)
     checks, began = len(standin.heard("healthz")), time.monotonic()
 
     written = []
@@ -141,7 +140,7 @@ async def test_a_rebuilding_bridge_is_neither_killed_nor_buried(rig, standin, pa
         written.append(f"turn {len(written)}")
         client.queue(written[-1])
         async with asyncio.timeout(5):
-            assert not await client.channel.courier.barrier(client.scope().key, 30)
+            assert not await client.destination.courier.barrier(client.scope().key, 30)
             with pytest.raises(BackendError, match="busy or frozen"):
                 await client.recall("during the rebuild")
         await asyncio.sleep(0.3)
@@ -202,7 +201,7 @@ async def test_closing_ends_a_bridge_that_ignores_sigterm_and_fails_its_open_req
     await until(lambda: standin.asked)
     began = time.monotonic()
 
-    await client.channel.backend.close()
+    await client.destination.backend.close()
 
     assert standin.tree() == {}
     assert time.monotonic() - began >= guard.GRACE_SECONDS

@@ -23,7 +23,7 @@ def numbered(count: int, name: str = "Task") -> list[str]:
 
 def backend(home: ThrowawayHome) -> Json:
     """As `status` shows it, without the cost of a process."""
-    return next(iter(read_status(home.files)["backends"]), {})
+    return next(iter(read_status(home.files).wire()["backends"]), {})
 
 
 def engine(home: ThrowawayHome) -> psutil.Process:

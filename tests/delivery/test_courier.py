@@ -5,12 +5,13 @@ import random
 
 import pytest
 
-from sidecar.backends.protocol import BackendError, DeniedError, Receipt, RefusedError
+from sidecar.backends.protocol import BackendError, Capabilities, DeniedError, Receipt, RefusedError
 from sidecar.delivery.courier import Courier, Pace
-from sidecar.delivery.database import Database
 from sidecar.delivery.outbox import BACKGROUND, Outbox
-from sidecar.dsh.fold import Exchange
-from sidecar.service.workspaces import Scope
+from sidecar.delivery.outbox_file import OutboxFile
+from sidecar.model.record import Record
+from sidecar.model.scope import Scope
+from sidecar.model.turn import Turn
 from sidecar.system.backoff import back_off
 
 QUICK = Pace(first_retry=0.001, longest_retry=0.005, patience=0, second_chance=600)
@@ -18,15 +19,15 @@ A, B, C = (Scope("u", name, "dsh") for name in "abc")
 
 
 class Scripted:
-    batch_size = 4
+    capabilities = Capabilities(batch_size=4)
     stalled = None
 
     def __init__(self):
         self.stored, self.open, self.well = [], set(), True
         self.before = None
 
-    async def store(self, scope, exchanges):
-        ids = [exchange.record["id"] for exchange in exchanges]
+    async def store(self, scope, turns):
+        ids = [turn.record.id for turn in turns]
         assert self.open.isdisjoint(ids)
         self.open.update(ids)
         try:
@@ -48,7 +49,7 @@ class Rig:
         self.courier = Courier(self.outbox, "key", self.backend, lambda *_: None, QUICK)
 
     def add(self, scope, *ids, live=True):
-        entries = [(scope, Exchange({"id": each, "session": "s", "user": each, "assistant": ""}, {})) for each in ids]
+        entries = [(scope, Turn(Record(id=each, kind="exchange", at="", user=each), {})) for each in ids]
         self.outbox.add("key", entries, live=live)
         self.courier.wake(scope.key if live else BACKGROUND)
 
@@ -79,7 +80,7 @@ class Rig:
 
 @pytest.fixture
 async def rig(tmp_path):
-    database = Database(tmp_path / "outbox.sqlite")
+    database = OutboxFile(tmp_path / "outbox.sqlite")
     rig = Rig(database)
     yield rig
     await rig.courier.close()

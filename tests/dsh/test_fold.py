@@ -5,20 +5,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sidecar.dsh.fold import fold, turns_of
 from sidecar.model.frame import CLOSING, framed
 from sidecar.model.text import CUT_MARK, cut, printable
 from sidecar.redaction.gate import clean_ends
-from tests.support.events import MARCH, event, message, turn
+from tests.support.events import MARCH, event, message, records_of, turn
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 any_text = st.text(st.characters(exclude_categories=()), max_size=200)
 
 
 def records(*turns, max_chars=1000):
-    events = [each for one in turns for each in one]
-    exchanges = (fold(t, include_subagents=False, max_chars=max_chars) for t in turns_of({"id": "s"}, events))
-    return [exchange.record for exchange in exchanges if exchange]
+    return records_of([each for one in turns for each in one], max_chars)
 
 
 def said(*turns):
@@ -70,7 +67,7 @@ def test_switching_off_during_a_turn_hides_that_turn():
 
 def test_a_turns_id_depends_on_its_messages_and_not_on_its_session():
     events = turn("hello")
-    ids = {fold(next(turns_of({"id": s}, events)), include_subagents=False, max_chars=9).record["id"] for s in "ab"}
+    ids = {records_of(events, id=session)[0]["id"] for session in "ab"}
     assert len(ids) == 1
     assert records(turn("hello"))[0]["id"] not in ids
 

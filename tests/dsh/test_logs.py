@@ -8,8 +8,8 @@ from tests.support.events import MARCH, turn, write_log
 
 def prompts(home, path):
     for each in read_turns(Home(home), path):
-        if exchange := fold(each, include_subagents=True, max_chars=100_000):
-            yield exchange.record["user"]
+        if said := fold(each):
+            yield said.user
 
 
 @pytest.mark.parametrize("compressed", [True, False])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from sidecar.dsh.fold import fold, turns_of
+from tests.support.events import records_of
 
 TRACES = sorted(Path(__file__).with_name("traces").glob("*/*.jsonl"))
 
@@ -15,8 +15,8 @@ def folded(trace, include_subagents=False):
     records = []
     for header in (line["header"] for line in lines if line["hook"] == "session/created"):
         events = [x["event"] for x in lines if x["hook"] == "session/event" and x["session"] == header["id"]]
-        exchanges = (fold(t, include_subagents=include_subagents, max_chars=1000) for t in turns_of(header, events))
-        records += [exchange.record for exchange in exchanges if exchange]
+        if include_subagents or header.get("origin") != "subagent":
+            records += records_of(events, **header)
     return [(record["kind"], record["user"], record["assistant"]) for record in records]
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from sidecar.model.errors import SettingsError
-from sidecar.model.settings import dump_settings, parse_settings, recall_timeout_ms, store_max_chars
+from sidecar.model.settings import dump_settings, parse_settings
 
 EXTERNAL = {"mode": "external", "baseUrl": "http://127.0.0.1:1"}
 
@@ -49,7 +49,7 @@ def test_an_error_never_repeats_a_value(config):
 
 def test_defaults_follow_the_backend():
     configs = [None, {"requestTimeoutMs": 700}, {"engine": "builtin"}, {"mode": "memoryrouter"}]
-    found = [(recall_timeout_ms(settings), store_max_chars(settings)) for settings in map(parse_settings, configs)]
+    found = [(settings.recall_deadline_ms, settings.store_limit) for settings in map(parse_settings, configs)]
     assert found == [(10_000, 100_000), (700, 100_000), (2500, 100_000), (2500, 8000)]
 
 

@@ -1,11 +1,14 @@
 import hashlib
 import re
 import subprocess
+from contextlib import closing
 
 import pytest
 
+from sidecar.delivery.ledgers import Ledgers
+from sidecar.model.scope import Scope
 from sidecar.model.settings import parse_settings
-from sidecar.service.workspaces import folder_of, resolve_scope
+from sidecar.service.workspaces import Workspaces
 from sidecar.system.home import Home
 
 BUILTIN = {"engine": "builtin"}
@@ -17,11 +20,9 @@ def scope(tmp_path, monkeypatch):
     home = Home(tmp_path / "dsh")
     home.prepare()
 
-    def resolve(cwd, **config):
-        settings = parse_settings(config)
-        return resolve_scope(home, settings, folder_of(settings, cwd and str(cwd), {}), "s1")[0]
-
-    return resolve
+    with closing(Ledgers(home.outbox)) as ledgers:
+        workspaces = Workspaces(home, ledgers.registry)
+        yield lambda cwd, **config: workspaces.scope(parse_settings(config), cwd and str(cwd), "s1")
 
 
 def git(folder, *arguments):
@@ -54,7 +55,7 @@ def test_dshs_own_user_id_is_taken(scope, tmp_path):
 
 
 def test_null_omits_and_a_value_fixes(scope, tmp_path):
-    assert scope(tmp_path, scope={"userId": " u ", "workspaceId": None, "agentId": None}).wire() == {"userId": "u"}
+    assert scope(tmp_path, scope={"userId": " u ", "workspaceId": None, "agentId": None}) == Scope("u", None, None)
     assert scope(tmp_path, scope={"workspaceId": "w"}).workspace == "w"
 
 

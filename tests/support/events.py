@@ -7,6 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import zstandard
+from pydantic import TypeAdapter
+
+from sidecar.dsh.events import EVENT_TYPES, Event, Header
+from sidecar.dsh.fold import fold, turns_of
+from sidecar.service.capture import turn_of
 
 Json = dict[str, Any]
 
@@ -28,6 +33,13 @@ def turn(user: str, assistant: str = "Noted.", time: int = MARCH, reason: str = 
         event("assistant/message", {"message": message(assistant, "model")}, time + 2),
         event("turn/end", {"turn": 1, "reason": {"kind": reason}}, time + 3),
     ]
+
+
+def records_of(events: Sequence[Json], limit: int = 1000, **header: Any) -> list[Json]:
+    """What a session of these events would store."""
+    known = TypeAdapter(list[Event]).validate_python([each for each in events if each["type"] in EVENT_TYPES])
+    turns = turns_of(Header.parse({"id": "s", **header}), known)
+    return [turn_of(said, limit).record.wire() for said in map(fold, turns) if said]
 
 
 def write_log(

@@ -7,9 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sidecar.dsh.fold import instant
-from sidecar.model.untyped import EVERY_WORKSPACE, Record
-from sidecar.service.workspaces import Scope
+from sidecar.model.record import Record, instant
+from sidecar.model.scope import GLOBAL, Scope
 
 PROFILE = "profile"
 
@@ -36,11 +35,11 @@ class Entry:
 
     @property
     def id(self) -> str:
-        return self.record["id"]
+        return self.record.id
 
     @property
     def text(self) -> str:
-        return self.record["user"]
+        return self.record.user
 
     @property
     def is_copy(self) -> bool:
@@ -53,11 +52,7 @@ class Entry:
 
     def is_twin_of(self, other: "Entry") -> bool:
         """One sentence can become both a rule, which has all of it, and a fact or preference, which has a part."""
-        if (
-            self.is_copy
-            or other.is_copy
-            or (self.scope, self.record["session"]) != (other.scope, other.record["session"])
-        ):
+        if self.is_copy or other.is_copy or (self.scope, self.record.session) != (other.scope, other.record.session):
             return False
         rule, part = (self, other) if self.collection == "feedback" else (other, self)
         return rule.collection == "feedback" != part.collection and rule.quotes(part)
@@ -102,20 +97,15 @@ def _profile(raw: Mapping[str, Any]) -> Iterator[Entry]:
         *(("goal", goal) for goal in context.get("goals") or ()),
     ]
     if parts := [f"{name}: {value}" for name, value in fields]:
-        record = _note({**raw, "id": PROFILE, "workspaceId": EVERY_WORKSPACE}, "; ".join(parts))
+        record = _note({**raw, "id": PROFILE, "workspaceId": GLOBAL}, "; ".join(parts))
         yield Entry(PROFILE, record, Scope(raw["userId"], None, None), True, [_plain(part) for part in parts])
 
 
 def _note(raw: Mapping[str, Any], text: str) -> Record:
-    return {
-        "id": raw["id"],
-        "kind": "note",
-        "at": raw.get("createdAt") or raw.get("updatedAt") or instant(time.time()),
-        "workspace": raw.get("workspaceId"),
-        "session": raw.get("sessionId"),
-        "user": text,
-        "assistant": "",
-    }
+    at = raw.get("createdAt") or raw.get("updatedAt") or instant(time.time())
+    return Record(
+        id=raw["id"], kind="note", at=at, workspace=raw.get("workspaceId"), session=raw.get("sessionId"), user=text
+    )
 
 
 def _plain(text: str) -> str:

@@ -3,33 +3,35 @@
 It has a line for each section, `Facts: - one - two`, so entries are told apart with the help of the reply's `items`.
 """
 
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection
 
 from sidecar.backends import opaque
-from sidecar.backends.protocol import Query, Recalled
+from sidecar.backends.protocol import Question, Recalled
+from sidecar.backends.wire import RecallReply
 
 
-def unseen_entries(reply: Mapping[str, Any], query: Query, *, episodes: bool) -> Recalled:
-    items = [item for item in reply.get("items") or () if item.get("memoryId") and item.get("content")]
-    ids = {item["content"].replace("\n", " "): item["memoryId"] for item in items}
+def unseen_entries(reply: RecallReply, question: Question, *, episodes: bool) -> Recalled:
+    items = [
+        (item.content.replace("\n", " "), item.memory_id, item.type)
+        for item in reply.items or ()
+        if item.memory_id and item.content
+    ]
+    ids = {text: memory for text, memory, _ in items}
     unwanted = {
-        item["content"].replace("\n", " ")
-        for item in items
-        if item["memoryId"] in query.exclude or (item.get("type") == "episode" and not episodes)
+        text for text, memory, kind in items if memory in question.exclude or (kind == "episode" and not episodes)
     }
     if ids and unwanted == ids.keys():
         return Recalled()
     lines: list[str] = []
     kept: list[str] = []
-    for line in reply["contextText"].split("\n"):
+    for line in (reply.context_text or "").split("\n"):
         title, _, body = line.partition(": ")
         if not body.startswith("- "):
             lines.append(line)
-        elif entries := [entry for entry in _split(body, ids) if _is_new(entry, ids, unwanted, query.exclude)]:
+        elif entries := [entry for entry in _split(body, ids) if _is_new(entry, ids, unwanted, question.exclude)]:
             lines.append(f"{title}: - {' - '.join(entries)}")
             kept += entries
-    text, line_ids = opaque.fresh(lines, query.exclude, query.settings.recall_max_chars, "\n")
+    text, line_ids = opaque.fresh(lines, question.exclude, question.settings.recall_max_chars, "\n")
     shown = [entry for entry in kept if entry in text]
     memories = [ids[entry] for entry in shown if entry in ids]
     return Recalled(text, [*line_ids, *map(opaque.identity, shown), *memories], memories)

@@ -8,53 +8,48 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from sidecar.backends.bridge.wire import Bridge
 from sidecar.backends.goodmemory.export import PROFILE, Entry, read_export, worth_listing
-from sidecar.dsh.fold import short_id
+from sidecar.backends.wire import Bridge
+from sidecar.model import contract
 from sidecar.model.errors import SidecarError, UnsupportedError
-from sidecar.model.untyped import EVERY_WORKSPACE, Hit, ListRecords, Page, Record, Selection, Workspace
-from sidecar.service.workspaces import Scope
+from sidecar.model.record import Hit, Listing, Page, Record, Selection, Workspace, short_id
+from sidecar.model.scope import GLOBAL, Scope
 
 _SECONDS = 300
 _HAN = "\u3400-\u9fff"
 
 
 class GoodMemoryLibrary:
-    after_forgetting = "GoodMemory no longer recalls it, but its database file still holds the bytes."
-
     def __init__(self, bridge: Bridge) -> None:
         self._bridge = bridge
 
-    async def page(self, scope: Scope, request: ListRecords) -> Page:
-        entries = worth_listing(await self._entries(scope, request))
-        records = [entry.record for entry in _selected(entries, request)]
-        records.sort(key=lambda record: record["at"], reverse=not request.get("oldestFirst"))
-        start = int(request.get("cursor") or 0)
-        end = start + request.get("limit", len(records))
-        return {"records": records[start:end], "next": str(end) if end < len(records) else None}
+    async def page(self, scope: Scope, listing: Listing) -> Page:
+        records = await self._records(scope, listing, oldest_first=listing.oldest_first)
+        start = int(listing.cursor or 0)
+        end = start + listing.limit
+        return Page(records=records[start:end], next=str(end) if end < len(records) else None)
 
-    async def search(self, scope: Scope, text: str, limit: int, *, everywhere: bool) -> list[Hit]:
+    async def search(self, scope: Scope, search: contract.Search) -> list[Hit]:
         """By words over an export: a recall has no scores, stays in one workspace, and can block the bridge."""
-        words = _words(text)
+        words = _words(search.query)
         hits: list[Hit] = []
-        for record in (await self.page(scope, {"allWorkspaces": everywhere}))["records"]:
-            folded = record["user"].casefold()
+        for record in await self._records(scope, search.narrowed(Selection)):
+            folded = record.user.casefold()
             if found := sum(bool(word.search(folded)) for word in words):
-                hits.append({"record": record, "passage": record["user"], "scores": {"words": found / len(words)}})
-        return sorted(hits, key=lambda hit: -hit["scores"]["words"])[:limit]
+                hits.append(Hit(record=record, passage=record.user, scores={"words": found / len(words)}))
+        return sorted(hits, key=lambda hit: -hit.scores["words"])[: search.limit]
 
     async def workspaces(self, scope: Scope) -> list[Workspace]:
-        found: dict[str | None, Workspace] = {}
-        for record in (await self.page(scope, {"allWorkspaces": True}))["records"]:
-            name = record["workspace"]
-            found.setdefault(name, {"workspace": name, "count": 0, "lastAt": record["at"]})["count"] += 1
-        return list(found.values())
+        times: dict[str | None, list[str]] = {}
+        for record in await self._records(scope, Selection(all_workspaces=True)):
+            times.setdefault(record.workspace, []).append(record.at)
+        return [Workspace(workspace=name, count=len(each), last_at=each[0]) for name, each in times.items()]
 
-    async def edit(self, scope: Scope, memory: str, user: str | None, assistant: str | None) -> Record | None:
-        entries = await self._entries(scope, {"allWorkspaces": True})
-        if not (old := next((entry for entry in entries if entry.id == memory and entry.active), None)):
+    async def edit(self, scope: Scope, edit: contract.Edit) -> Record | None:
+        entries, user = await self._entries(scope, Selection(all_workspaces=True)), edit.user
+        if not (old := next((entry for entry in entries if entry.id == edit.memory_id and entry.active), None)):
             return None
-        if not user or assistant:
+        if not user or edit.assistant:
             raise UnsupportedError("a GoodMemory memory has one text and no assistant's side; give just the new text")
         revised = await self._revise(old, user)
         # Its twins and copies would go on bringing up the old text.
@@ -66,15 +61,15 @@ class GoodMemoryLibrary:
             if found or twin.text not in user:
                 stale.append(twin)
         await self._erase(stale, entries)
-        return {**old.record, "id": revised, "user": user}
+        return old.record.model_copy(update={"id": revised, "user": user})
 
     async def forget(self, scope: Scope, selection: Selection) -> list[str]:
         entries = await self._entries(scope, selection)
         chosen = _selected(entries, selection)
         # A whole session or workspace has its twins in it.
-        twins = [entry for one in chosen for entry in entries if entry.is_twin_of(one)] if "ids" in selection else []
+        twins = [entry for one in chosen for entry in entries if entry.is_twin_of(one)] if selection.ids else []
         gone = await self._erase([*twins, *chosen], entries)
-        counted = {*selection.get("ids", ()), *(entry.id for entry in worth_listing(entries))}
+        counted = {*(selection.ids or ()), *(entry.id for entry in worth_listing(entries))}
         return [memory for memory in gone if memory in counted]
 
     async def move(self, scope: Scope, workspace: str) -> int:
@@ -86,18 +81,16 @@ class GoodMemoryLibrary:
     async def known(self, scope: Scope, ids: Sequence[str]) -> set[str] | None:
         return None
 
-    def check_everywhere(self) -> None:
-        raise UnsupportedError(
-            "GoodMemory has no notes for every workspace; remember it in each, or use the built-in engine"
-        )
+    async def _records(self, scope: Scope, selection: Selection, *, oldest_first: bool = False) -> list[Record]:
+        entries = _selected(worth_listing(await self._entries(scope, selection)), selection)
+        return sorted((entry.record for entry in entries), key=lambda record: record.at, reverse=not oldest_first)
 
     async def _entries(self, scope: Scope, selection: Selection) -> list[Entry]:
-        everywhere = selection.get("allWorkspaces", False)
         # The profile is in no export but that of the user alone.
-        with_profile = everywhere or scope.workspace == EVERY_WORKSPACE
+        with_profile = selection.all_workspaces or scope.workspace == GLOBAL
         asked = Scope(scope.user, None, None) if with_profile else scope
         entries = read_export((await self._ask("export", asked, {}))["exported"]["durable"])
-        if everywhere:
+        if selection.all_workspaces:
             return [entry for entry in entries if entry.id == PROFILE or entry.scope.agent == scope.agent]
         return [entry for entry in entries if (with_profile if entry.id == PROFILE else entry.scope == scope)]
 
@@ -127,11 +120,11 @@ class GoodMemoryLibrary:
 
 
 def _selected(entries: Sequence[Entry], selection: Selection) -> list[Entry]:
-    ids, session = selection.get("ids"), selection.get("session")
+    ids, session = selection.ids, selection.session
     return [
         entry
         for entry in entries
-        if (ids is None or entry.id in ids) and (session is None or entry.record["session"] == session)
+        if (ids is None or entry.id in ids) and (session is None or entry.record.session == session)
     ]
 
 

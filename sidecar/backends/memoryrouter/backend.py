@@ -4,24 +4,36 @@ import contextlib
 import email.utils
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from sidecar.backends import opaque
 from sidecar.backends.http import Endpoint, Reply
-from sidecar.backends.protocol import BackendError, DeniedError, Library, Query, Recalled, Receipt, RefusedError
-from sidecar.dsh.fold import Exchange, short_id
-from sidecar.model.errors import UnsupportedError
-from sidecar.model.settings import RouterSettings, recall_timeout_ms
-from sidecar.model.untyped import Hit, ListRecords, Page, Record, Selection, Workspace
-from sidecar.service.workspaces import Scope
+from sidecar.backends.protocol import (
+    BackendError,
+    Capabilities,
+    DeniedError,
+    Library,
+    Question,
+    Recalled,
+    Receipt,
+    RefusedError,
+)
+from sidecar.model import contract
+from sidecar.model.errors import SidecarError, UnsupportedError
+from sidecar.model.record import Hit, Listing, Page, Record, Selection, Workspace, short_id
+from sidecar.model.scope import Scope
+from sidecar.model.settings import RouterSettings
+from sidecar.model.status import Condition
+from sidecar.model.turn import Turn
 
 LONGEST_HOLD_SECONDS = 3600
 
 
 class MemoryRouter:
-    batch_size = 1
-    after_forgetting = None
+    capabilities = Capabilities(
+        vaults=True, no_global_notes="MemoryRouter reads one vault at a time; with vault: core, every note is global"
+    )
 
     def __init__(self, endpoint: Endpoint, settings: RouterSettings) -> None:
         self._endpoint, self._seconds = endpoint, settings.store_timeout_ms / 1000
@@ -35,65 +47,66 @@ class MemoryRouter:
     def start(self) -> None:
         pass
 
+    def watch(self, on_change: Callable[[SidecarError | None], None]) -> None:
+        pass
+
     async def check(self) -> None:
         """An outage must not stop dsh from starting, and a bad key shows at the first request."""
 
     async def probe(self) -> None:
         await self._request("stats", None, None, self._seconds)
 
-    async def store(self, scope: Scope, exchanges: Sequence[Exchange]) -> Receipt:
-        [record] = [exchange.record for exchange in exchanges]
-        if record["kind"] == "continuation":
+    async def store(self, scope: Scope, turns: Sequence[Turn]) -> Receipt:
+        [record] = [turn.record for turn in turns]
+        if record.kind == "continuation":
             return Receipt(0, 0, outcome="skipped")
-        texts = {"user": record["user"], "assistant": record["assistant"]}
+        texts = {"user": record.user, "assistant": record.assistant}
         messages = [{"role": role, "content": text} for role, text in texts.items() if text.strip()]
         await self._request("ingest", scope, {"messages": messages}, self._seconds)
         return Receipt(1, 0, outcome="accepted")
 
-    async def recall(self, query: Query) -> Recalled:
-        settings = query.settings
+    async def recall(self, question: Question) -> Recalled:
+        settings = question.settings
         assert isinstance(settings, RouterSettings)
-        body: dict[str, Any] = {"messages": [{"role": "user", "content": query.text}]}
+        body: dict[str, Any] = {"messages": [{"role": "user", "content": question.text}]}
         if settings.density != "default":
             body["density"] = settings.density
         if settings.recall_limit:
             body["context_limit"] = settings.recall_limit
         # A turn gives up first, and says so; this bounds `search --explain`.
-        seconds = recall_timeout_ms(settings) / 1000 + self._seconds
-        context = (await self._request("prepare", query.scope, body, seconds)).get("context")
+        seconds = settings.recall_deadline_ms / 1000 + self._seconds
+        context = (await self._request("prepare", question.scope, body, seconds)).get("context")
         if not isinstance(context, str):
             return Recalled()
         # Our own frame takes the place of theirs, so that a cut cannot leave it open.
         inside = re.sub(r"</?memory_context>", "\n\n", context).strip()
         return Recalled(
-            *opaque.fresh(re.split(r"\n[ \t\r]*\n", inside), query.exclude, settings.recall_max_chars, "\n\n")
+            *opaque.fresh(re.split(r"\n[ \t\r]*\n", inside), question.exclude, settings.recall_max_chars, "\n\n")
         )
 
     async def library(self) -> Library:
         return self
 
-    async def status(self) -> dict[str, Any]:
-        return {"state": "ready"}
+    async def condition(self) -> Condition:
+        return Condition(state="ready")
 
     async def close(self) -> None:
         pass
 
-    async def search(self, scope: Scope, text: str, limit: int, *, everywhere: bool) -> list[Hit]:
-        if everywhere:
+    async def search(self, scope: Scope, search: contract.Search) -> list[Hit]:
+        if search.all_workspaces:
             _cannot("search several vaults")
-        reply = await self._request("search", scope, {"query": text, "limit": limit}, self._seconds)
+        reply = await self._request("search", scope, {"query": search.query, "limit": search.limit}, self._seconds)
         texts = [found.get("content") for found in reply.get("memories") or () if isinstance(found, dict)]
-        return [
-            {"record": _note(scope, text), "passage": text, "scores": {}} for text in texts if isinstance(text, str)
-        ]
+        return [Hit(record=_note(scope, text), passage=text, scores={}) for text in texts if isinstance(text, str)]
 
-    async def page(self, scope: Scope, request: ListRecords) -> Page:
+    async def page(self, scope: Scope, listing: Listing) -> Page:
         _cannot("list or export memories")
 
     async def workspaces(self, scope: Scope) -> list[Workspace]:
         _cannot("list vaults")
 
-    async def edit(self, scope: Scope, memory: str, user: str | None, assistant: str | None) -> Record | None:
+    async def edit(self, scope: Scope, edit: contract.Edit) -> Record | None:
         _cannot("edit memories")
 
     async def forget(self, scope: Scope, selection: Selection) -> list[str]:
@@ -105,9 +118,6 @@ class MemoryRouter:
 
     async def known(self, scope: Scope, ids: Sequence[str]) -> set[str] | None:
         return None
-
-    def check_everywhere(self) -> None:
-        raise UnsupportedError("MemoryRouter reads one vault at a time; with vault: core, every note is global")
 
     async def _request(self, route: str, scope: Scope | None, body: object, seconds: float) -> dict[str, Any]:
         if held := self.stalled:
@@ -146,15 +156,7 @@ def _retry_after(reply: Reply) -> float:
 
 
 def _note(scope: Scope, text: str) -> Record:
-    return {
-        "id": short_id(text),
-        "kind": "note",
-        "at": "",
-        "workspace": scope.workspace,
-        "session": None,
-        "user": text,
-        "assistant": "",
-    }
+    return Record(id=short_id(text), kind="note", at="", workspace=scope.workspace, user=text)
 
 
 def _cannot(what: str) -> NoReturn:

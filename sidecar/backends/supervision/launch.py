@@ -11,6 +11,7 @@ from sidecar.model import contract
 from sidecar.model.errors import SettingsError
 from sidecar.model.settings import ManagedSettings
 from sidecar.system.home import Home
+from sidecar.system.hosts import NETWORK_VARIABLES
 
 BRIDGE = "goodmemory-http-bridge"
 BUN_VARIABLE = "GOODMEMORY_BUN_BINARY"
@@ -21,9 +22,6 @@ PROVIDER_VARIABLES = tuple(
     for use in ("EMBEDDING", "ASSISTED_EXTRACTOR")
     for part in ("PROVIDER", "MODEL", "API_KEY", "BASE_URL")
 )
-CA_VARIABLES = ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
-_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
-NETWORK_VARIABLES = (*_PROXY_VARIABLES, *(name.upper() for name in _PROXY_VARIABLES), *CA_VARIABLES)
 _SYSTEM_VARIABLES = (
     *("PATH", "HOME", "TMPDIR", "TZ", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "XDG_CACHE_HOME"),
     *("SYSTEMROOT", "COMSPEC", "PATHEXT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"),
@@ -59,7 +57,7 @@ def inherited(settings: ManagedSettings, variables: Mapping[str, str]) -> dict[s
 
 def plan_launch(home: Home, settings: ManagedSettings, variables: Mapping[str, str]) -> Launch:
     """All but the token. Raises with the remedy if something is missing."""
-    database = settings.database(home)
+    database = settings.database(home.dsh)
     _check_owner(database, settings.engine)
     environment = inherited(settings, variables)
     environment |= {contract.PROVIDER_VARIABLE: "sqlite", contract.DATABASE_VARIABLE: str(database)}

@@ -8,18 +8,18 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import aiohttp
 import filelock
 
-from sidecar.backends.bridge.wire import Bridge, FailedOperationError
 from sidecar.backends.http import Endpoint
 from sidecar.backends.protocol import BackendError, StartError
 from sidecar.backends.supervision.launch import OR_BUILTIN, plan_launch, providers
 from sidecar.backends.supervision.process import KILLED, RESTARTING, BridgeProcess
+from sidecar.backends.wire import Bridge, FailedOperationError
 from sidecar.model.errors import SidecarError
 from sidecar.model.settings import ManagedSettings
+from sidecar.model.status import Condition
 from sidecar.system.backoff import back_off
 from sidecar.system.home import Home
 from sidecar.system.log import log
@@ -49,11 +49,11 @@ class Supervisor:
         settings: ManagedSettings,
         variables: Mapping[str, str],
         session: aiohttp.ClientSession,
-        on_change: Callable[[SidecarError | None], None],
         patience: Patience = Patience(),
     ) -> None:
         self._home, self._settings, self._variables, self._session = home, settings, variables, session
-        self._on_change, self._patience = on_change, patience
+        self._patience = patience
+        self.on_change: Callable[[SidecarError | None], None] = lambda _: None
         self._process: BridgeProcess | None = None
         self._bridge: Bridge | None = None
         self._failure: BackendError | None = None
@@ -106,13 +106,13 @@ class Supervisor:
         """A request is overdue. Nothing is polled otherwise, so that idling costs no CPU."""
         self._doubt.set()
 
-    def status(self) -> dict[str, Any]:
-        return {
-            "state": "ready" if self._bridge else "failed" if self._failure else "starting",
-            "pid": self._process.pid if self._process else None,
-            "restarts": self._restarts,
-            "providers": sorted(providers(self._variables)),
-        }
+    def condition(self) -> Condition:
+        return Condition(
+            state="ready" if self._bridge else "failed" if self._failure else "starting",
+            pid=self._process.pid if self._process else None,
+            restarts=self._restarts,
+            providers=sorted(providers(self._variables)),
+        )
 
     async def close(self) -> None:
         if self._task:
@@ -147,7 +147,7 @@ class Supervisor:
         self._failure = StartError(message)
         if failures.bit_count() == 1:
             log.error("bridge did not start", phase="bridge", failures=failures, error=self._failure)
-        self._on_change(self._failure)
+        self.on_change(self._failure)
         self._settled.set()
 
     @property
@@ -170,17 +170,17 @@ class Supervisor:
                 log.info("bridge ready", phase="bridge", engine=self._settings.engine, pid=process.pid)
                 self._starts += 1
                 self._settled.set()
-                self._on_change(None)
+                self.on_change(None)
                 why = await self._watch(process, self._bridge)
                 log.warning("bridge lost", phase="bridge", pid=process.pid, why=why)
-                self._on_change(BackendError(f"the bridge {why}, and is started again"))
+                self.on_change(BackendError(f"the bridge {why}, and is started again"))
                 stable = self._patience.stable_if_killed if why == KILLED else self._patience.stable
                 return why, time.monotonic() - started > stable
             finally:
                 self._bridge = self._process = None
 
     def _lock_database(self) -> filelock.BaseFileLock:
-        database = self._settings.database(self._home).resolve()
+        database = self._settings.database(self._home.dsh).resolve()
         database.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = filelock.FileLock(f"{database}.lock", mode=0o600)
         try:
@@ -204,7 +204,7 @@ class Supervisor:
         except FailedOperationError:
             # GoodMemory opens its file at the first call, and after a failure there never tries again.
             raise BackendError(
-                f"the bridge cannot open {settings.database(self._home)}: it is corrupt, or another program has it "
+                f"the bridge cannot open {settings.database(self._home.dsh)}: it is corrupt, or another program has it "
                 "open; close that program, or restore the file or move it aside"
             ) from None
         except BackendError as error:

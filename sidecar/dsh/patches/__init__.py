@@ -4,11 +4,10 @@ import os
 import re
 
 from sidecar.dsh.patches.places import MANIFEST, PACKAGE, PATCH_FILE, ROW_ID
-from sidecar.dsh.patches.values import apply_overrides
 from sidecar.model.errors import SidecarError
 from sidecar.system.home import Home
 
-__all__ = ["ROW_ID", "apply_overrides", "read_config", "shadowed"]
+__all__ = ["ROW_ID", "read_config", "shadowed"]
 
 # The id as a value of its own, not as a part of a path; in a manifest, the package as a bundle, not as a dependency.
 _MENTIONS = {

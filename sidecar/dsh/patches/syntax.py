@@ -10,8 +10,6 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
-from sidecar.dsh.patches.values import Js
-
 _TAG_PREFIX = "tag:yaml.org,2002:"
 _WORDS = {"": None, "~": None} | {
     spelling: value
@@ -25,6 +23,13 @@ _SAFE_WITHOUT_QUOTES = re.compile(r"[A-Za-z/][\w./-]*", re.ASCII)
 # YAML and dsh allow these; ruamel does not.
 _SEPARATING_TABS = re.compile(r"(?<=[:,-])[ \t]+|[ \t]++(?=#|\r?$)", re.MULTILINE)
 _NEEDS_ESCAPE = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class Js:
+    """A `!!js` scalar, which dsh evaluates when it loads the row."""
+
+    source: str = field(repr=False)
 
 
 class YamlError(Exception):

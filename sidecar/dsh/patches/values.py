@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
+from sidecar.dsh.patches.syntax import Js, YamlError, parse
 from sidecar.model.errors import SettingsError
 
 Config = dict[str, Any]
@@ -12,13 +12,6 @@ Config = dict[str, Any]
 _VARIABLE = re.compile(r"\s*process\.env\.([A-Za-z_]\w*)\s*", re.ASCII)
 _OF_ONE_ENGINE = ("bridgeCommand", "databasePath", "embeddingModel")
 _REMOVE = object()
-
-
-@dataclass(frozen=True)
-class Js:
-    """A `!!js` scalar, which dsh evaluates when it loads the row."""
-
-    source: str = field(repr=False)
 
 
 def evaluated(value: Any, variables: Mapping[str, str], key: str = "") -> Any:
@@ -61,8 +54,6 @@ def apply_overrides(config: Mapping[str, object], assignments: list[str]) -> dic
 
 
 def _parse_assignment(assignment: str) -> tuple[list[str], Any]:
-    from sidecar.dsh.patches.syntax import YamlError, parse
-
     key, equals, text = assignment.partition("=")
     keys = key.strip().split(".")
     # The argument is not quoted back: it may be a credential.

@@ -32,8 +32,9 @@ def _run(arguments: list[str]) -> None:
     # The parser would double the time of these two: dsh waits for the first, and prompts poll the second.
     if arguments == ["daemon"]:
         from sidecar.daemon.launch import run_in_background
+        from sidecar.frontends.mounting import mount
 
-        run_in_background()
+        run_in_background(mount)
     elif arguments in (["status"], ["status", "--json"]):
         from sidecar.frontends.cli.status import show_status
 

@@ -1,4 +1,4 @@
-"""The table of commands. A command imports what it needs when it runs, so that `--help` and `status` are quick."""
+"""The table of commands. A command imports what is slow to load only when it runs."""
 
 from collections.abc import Callable
 from typing import Annotated

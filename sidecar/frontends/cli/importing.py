@@ -2,32 +2,30 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from sidecar.backends.supervision.launch import providers
-from sidecar.daemon.client import Connection
+from sidecar.backends.needs import sent_outside
 from sidecar.delivery.registry import peek
-from sidecar.dsh.fold import Turn
+from sidecar.dsh.events import UserMessage
+from sidecar.dsh.fold import fold
 from sidecar.dsh.logs import LogError, find_logs, off_record_ids, read_header, read_turns
 from sidecar.dsh.patches import read_config
-from sidecar.frontends.cli.memories import ask
-from sidecar.frontends.cli.shared import attached, confirm, say
+from sidecar.frontends.cli.shared import Client, attached, confirm, say
 from sidecar.frontends.display import count
-from sidecar.model.contract import MAX_REQUEST_BYTES
+from sidecar.model.contract import MAX_REQUEST_BYTES, Answer
 from sidecar.model.errors import SidecarError
-from sidecar.model.settings import ManagedSettings, parse_settings
+from sidecar.model.settings import parse_settings
 from sidecar.model.text import printable
+from sidecar.model.turn import Said
 from sidecar.service.export_file import read_records
+from sidecar.service.operations import AwaitImport, Imported, ImportRecords, ImportTurns, Operation
 from sidecar.service.workspaces import folder_of
 from sidecar.system.home import Home
-from sidecar.system.hosts import is_loopback
 
 BATCH_ITEMS = 200
 BATCH_BYTES = 1_000_000
@@ -42,7 +40,7 @@ class Importer:
         columns = (*Progress.get_default_columns(), MofNCompleteColumn())
         self._progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
 
-    def from_logs(self, *, everywhere: bool) -> None:
+    def from_logs(self, *, all_workspaces: bool) -> None:
         with peek(self._home.outbox) as registry:
             known = registry.projects if registry else {}
         here, logs = folder_of(self._settings, str(Path.cwd()), known), []
@@ -52,18 +50,19 @@ class Importer:
             except LogError as error:
                 _warn(f"skipped: {error}")
                 continue
-            folder = folder_of(self._settings, header.get("cwd"), known)
-            if everywhere or (folder and folder.resolve() == here):
-                logs.append((header.get("createdAt", 0), path))
+            folder = folder_of(self._settings, header.cwd, known)
+            if all_workspaces or (folder and folder.resolve() == here):
+                logs.append((header.created_at, path))
         if not logs:
             say(
                 "dsh has no past sessions."
-                if everywhere
+                if all_workspaces
                 else f"dsh has no past sessions in {here}; --all takes every folder's."
             )
             return
         # Oldest first, so that a turn is filed under its own session rather than a fork's.
-        self._send("import/turns", self._turns([path for _, path in sorted(logs)]), {}, "turn")
+        turns = self._turns([path for _, path in sorted(logs)])
+        self._send(turns, lambda batch: ImportTurns(batch=batch, dry_run=self._dry_run), "turn")
 
     def from_file(self, file: Path, *, here: bool) -> None:
         # Read twice, so that a bad line is found before anything is added.
@@ -71,61 +70,49 @@ class Importer:
             raise SidecarError(f"{file} is not a regular file; save the export to one first")
         total = sum(1 for _ in read_records(file))
         records = self._progress.track(read_records(file), total, description="Reading")
-        recent = (record for record in records if datetime.fromisoformat(record["at"]).timestamp() >= self._earliest)
-        self._send("import/records", recent, {"here": here}, "record")
+        recent = (record for record in records if datetime.fromisoformat(record.at).timestamp() >= self._earliest)
+        self._send(recent, lambda batch: ImportRecords(batch=batch, here=here, dry_run=self._dry_run), "record")
 
-    def _turns(self, logs: list[Path]) -> Iterator[Turn]:
+    def _turns(self, logs: list[Path]) -> Iterator[Said]:
         unrecorded = off_record_ids(self._home)
         for path in self._progress.track(logs, description="Sessions"):
             try:
                 for turn in read_turns(self._home, path):
-                    events = turn["events"]
-                    hidden = any(
-                        event["data"]["id"] in unrecorded for event in events if event["type"] == "user/message"
-                    )
-                    if not hidden and events[0]["time"] / 1000 >= self._earliest:
-                        yield turn
+                    hidden = any(event.data.id in unrecorded for event in turn.events if isinstance(event, UserMessage))
+                    if not hidden and (said := fold(turn)) and said.seconds >= self._earliest:
+                        yield said
             except LogError as error:
                 _warn(f"skipped from the fault on: {error}")
 
-    def _send(self, route: str, items: Iterable[Any], options: dict[str, Any], noun: str) -> None:
-        if not self._dry_run and (outside := self._outside()):
+    def _send(self, items: Iterable[Answer], request: Callable[[list[Answer]], Operation[Imported]], noun: str) -> None:
+        if not self._dry_run and (outside := sent_outside(self._settings, self._home.variables())):
             confirm(f"This sends your past conversations off this machine, to {outside}. Go on?", yes=self._yes)
         found, new = 0, set()
-        with attached(self._profile) as connection, self._progress:
+        with attached(self._profile) as client, self._progress:
             for batch in _batches(items):
-                result = ask(connection, route, {"batch": batch, "dryRun": self._dry_run, **options})
-                found += result["found"]
-                new.update(result["new"])
-            waiting = self._await_delivery(connection, len(new)) if new and not self._dry_run else None
+                result = client.ask(request(batch))
+                found += result.found
+                new.update(result.new)
+            waiting = self._await_delivery(client, len(new)) if new and not self._dry_run else None
         verb = "Would add" if self._dry_run else "Added"
         say(f"{verb} {count(len(new), noun)}; {found - len(new)} already stored (in any workspace) or forgotten.")
         if waiting:
             say(waiting)
 
-    def _await_delivery(self, connection: Connection, total: int) -> str | None:
+    def _await_delivery(self, client: Client, total: int) -> str | None:
         bar = self._progress.add_task("Storing", total=total)
-        while (state := connection.call("import/wait"))["waiting"]:
-            self._progress.update(bar, completed=max(0, total - state["waiting"]))
-            if state["trouble"]:
-                return f"{state['waiting']} wait in the outbox, and follow when they can: {state['trouble']}"
-        return f"{state['parked']} are parked; see `dsh-memory queue`." if state["parked"] else None
-
-    def _outside(self) -> str | None:
-        """Where the text would go, if that is not this machine."""
-        if not isinstance(self._settings, ManagedSettings):
-            local = self._settings.mode == "external" and is_loopback(urlsplit(self._settings.base_url).hostname or "")
-            return None if local else self._settings.base_url
-        if self._settings.engine == "goodmemory" and providers(self._home.variables()):
-            return "the model provider that GoodMemory's variables name"
-        return None
+        while (state := client.ask(AwaitImport())).waiting:
+            self._progress.update(bar, completed=max(0, total - state.waiting))
+            if state.trouble:
+                return f"{state.waiting} wait in the outbox, and follow when they can: {state.trouble}"
+        return f"{state.parked} are parked; see `dsh-memory queue`." if state.parked else None
 
 
-def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:
-    batch: list[Any] = []
+def _batches(items: Iterable[Answer]) -> Iterator[list[Answer]]:
+    batch: list[Answer] = []
     size = 0
     for item in items:
-        length = len(json.dumps(item))
+        length = len(json.dumps(item.wire()))
         if length > MAX_REQUEST_BYTES - 65536:
             _warn(f"skipped: a turn of {length >> 20} MB is over the limit of {MAX_REQUEST_BYTES >> 20} MB")
             continue

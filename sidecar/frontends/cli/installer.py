@@ -1,12 +1,10 @@
 """What `install` does: decide and validate everything first, then write the shim, then the row."""
 
 import sys
-from contextlib import suppress
-from pathlib import Path
 
 import typer
 
-from sidecar.backends.supervision.launch import find_goodmemory, plan_launch
+from sidecar.backends.needs import check_start, likely_engine
 from sidecar.daemon.client import replace_older
 from sidecar.dsh.logs import find_logs
 from sidecar.dsh.patches import places
@@ -17,9 +15,8 @@ from sidecar.dsh.patches.values import Config, apply_overrides, evaluated
 from sidecar.engine.models import DEFAULT_MODEL, ModelError, fetch, locate
 from sidecar.frontends.cli.shared import say
 from sidecar.frontends.display import count
-from sidecar.model.contract import is_builtin
 from sidecar.model.errors import SettingsError, SidecarError
-from sidecar.model.settings import ManagedSettings, Settings, parse_settings
+from sidecar.model.settings import Settings, parse_settings
 from sidecar.model.text import printable
 from sidecar.system.home import Home
 
@@ -52,8 +49,7 @@ class Installer:
         for note in dict.fromkeys([*self._notes, *self._reach(), *self._conflicts()]):
             say(note)
         for settings in all_settings:
-            if isinstance(settings, ManagedSettings):
-                self._prepare_engine(settings, fetch_model)
+            self._prepare_engine(settings, fetch_model)
         replace_older(self._home)
         if changed or copied:
             self._next_steps()
@@ -66,8 +62,11 @@ class Installer:
         before = draft.row(profile).written_config() or leftover
         carried = self._carried_settings(profile, offer=not before)
         config = apply_overrides((before if carried is None else carried) | {"command": COMMAND}, self._assignments)
-        if config.get("mode", "managed") == "managed" and "engine" not in config:
-            config = {"engine": self._choose_engine(config)} | config
+        if likely := likely_engine(self._home, evaluated(config, self._variables), self._variables):
+            engine, reason = likely
+            other = "builtin" if engine == "goodmemory" else "goodmemory"
+            self._notes.append(f"Engine: {engine}, since {reason}. `--engine {other}` chooses the other.")
+            config = {"engine": engine} | config
         settings = parse_settings(evaluated(config, self._variables))
 
         entry = draft.configure(profile, config)
@@ -115,27 +114,6 @@ class Installer:
         )
         return False
 
-    def _choose_engine(self, config: Config) -> str:
-        engine, reason = self._likely_engine(evaluated(config, self._variables))
-        other = "builtin" if engine == "goodmemory" else "goodmemory"
-        self._notes.append(f"Engine: {engine}, since {reason}. `--engine {other}` chooses the other.")
-        return engine
-
-    def _likely_engine(self, config: Config) -> tuple[str, str]:
-        if "embeddingModel" in config:
-            return "builtin", "embeddingModel is set"
-        if "bridgeCommand" in config:
-            return "goodmemory", "bridgeCommand is set"
-        settings = parse_settings(config)
-        assert isinstance(settings, ManagedSettings)
-        stores = [settings.database(self._home), *([] if settings.database_path else [self._home.builtin_database])]
-        # After an uninstall, somebody who once moved from GoodMemory has both.
-        if store := max(filter(Path.is_file, stores), key=lambda file: file.stat().st_mtime, default=None):
-            return _engine_of(store), f"its store {store} exists"
-        if bridge := find_goodmemory(self._home, self._variables):
-            return "goodmemory", f"its bridge {bridge} is installed"
-        return "builtin", "neither GoodMemory's store nor its bridge is here"
-
     def _reach(self) -> list[str]:
         if self._draft.row(None).applied:
             lines = ["Memory is installed for every dsh profile."]
@@ -156,13 +134,13 @@ class Installer:
             f"{old.trouble}; {old.remedy}." for old in find_predecessors(self._draft, self._profile) if old.active
         ]
 
-    def _prepare_engine(self, settings: ManagedSettings, fetch_model: bool) -> None:
+    def _prepare_engine(self, settings: Settings, fetch_model: bool) -> None:
         try:
-            plan_launch(self._home, settings, self._variables)
+            check_start(self._home, settings, self._variables)
         except SidecarError as error:
             say(f"The engine cannot start yet: {error}.")
-        model = settings.embedding_model or DEFAULT_MODEL
-        if settings.engine != "builtin" or model == "none" or locate(model):
+        model = settings.own_model or DEFAULT_MODEL
+        if settings.own_model is None or model == "none" or locate(model):
             return
         if not fetch_model:
             say(f"Search goes by words alone until `dsh-memory install` fetches {model}.")
@@ -178,11 +156,3 @@ class Installer:
         if logs := find_logs(self._home):
             sessions = count(len(logs), "past session")
             say(f"dsh has {sessions}; `dsh-memory import --all` adds what was said there to memory.")
-
-
-def _engine_of(store: Path) -> str:
-    # `plan_launch` reports a file that cannot be read.
-    with suppress(OSError), store.open("rb") as file:
-        if is_builtin(file.read(72)):
-            return "builtin"
-    return "goodmemory"

@@ -1,32 +1,22 @@
 """Commands to see and correct: search, list, remember, edit, forget, move, workspaces."""
 
-import os
-import shlex
-import subprocess
-import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from sidecar.frontends.cli.shared import AsJson, Everywhere, Profile, Yes, attached, confirm, here, say
-from sidecar.frontends.display import count, one_line, summary, to_json
+from sidecar.frontends.cli.editor import in_editor
+from sidecar.frontends.cli.shared import AllWorkspaces, AsJson, Profile, Yes, attached, confirm, say
+from sidecar.frontends.display import count, describe_forgotten, one_line, summary, to_json
 from sidecar.model.errors import SidecarError
-from sidecar.model.untyped import EVERY_WORKSPACE, Record, Selection
-from sidecar.system.home import Home, normalized
-
-if TYPE_CHECKING:
-    from sidecar.daemon.client import Connection
+from sidecar.model.record import Record
+from sidecar.model.scope import GLOBAL
+from sidecar.service.operations import Edit, Forget, ListMemories, ListWorkspaces, Locate, Move, Remember, Search
+from sidecar.system.home import normalized
 
 Words = Annotated[list[str], typer.Argument(metavar="TEXT", show_default=False)]
 Limit = Annotated[int, typer.Option("--limit", "-n", min=1, max=1000, help="The most to show.")]
 Session = Annotated[str | None, typer.Option("--session", metavar="ID", help="Those from this dsh session.")]
-
-_REPLY_DIVIDER = "\n\n=== the assistant's reply follows this line ===\n\n"
-
-
-def ask(connection: "Connection", route: str, body: dict[str, Any]) -> dict[str, Any]:
-    return connection.call(route, {"cwd": here(), **body})
 
 
 def search(
@@ -35,79 +25,78 @@ def search(
     explain: Annotated[
         bool, typer.Option("--explain", help="Show scores, and exactly what a new session would be given.")
     ] = False,
-    everywhere: Everywhere = False,
+    all_workspaces: AllWorkspaces = False,
     profile: Profile = None,
     as_json: AsJson = False,
 ) -> None:
     """Search this folder's memories."""
-    with attached(profile) as connection:
-        found = ask(
-            connection, "search", {"text": " ".join(words), "limit": limit, "all": everywhere, "explain": explain}
-        )
+    with attached(profile) as client:
+        found = client.ask(Search(text=" ".join(words), limit=limit, all_workspaces=all_workspaces, explain=explain))
+        folders = client.ask(Locate()).folders
     if as_json:
-        print(to_json({"hits": found["hits"], "injected": found["injected"]} if explain else found["hits"], 2))
+        print(to_json(found if explain else found.hits, 2))
         return
-    for hit in found["hits"]:
-        say(f"{_heading(hit['record'], found['folders'], everywhere)}\n  {one_line(hit['passage'], 400)}")
+    for hit in found.hits:
+        say(f"{_heading(hit.record, folders, all_workspaces)}\n  {one_line(hit.passage, 400)}")
         if explain:
-            say("  scores: " + ", ".join(f"{name} {score:.3g}" for name, score in hit["scores"].items()))
-    if not found["hits"]:
+            say("  scores: " + ", ".join(f"{name} {score:.3g}" for name, score in hit.scores.items()))
+    if not found.hits:
         say("Nothing found.")
     if explain:
-        say("\nA new session would be given" + (f":\n{found['injected']}" if found["injected"] else " nothing."))
+        say("\nA new session would be given" + (f":\n{found.injected}" if found.injected else " nothing."))
 
 
 def list_memories(
     limit: Limit = 20,
     session: Session = None,
-    everywhere: Everywhere = False,
+    all_workspaces: AllWorkspaces = False,
     profile: Profile = None,
     as_json: AsJson = False,
 ) -> None:
     """List this folder's newest memories."""
-    request = {"limit": limit, "allWorkspaces": everywhere} | ({"session": session} if session else {})
-    with attached(profile) as connection:
-        page = ask(connection, "list", {"request": request})
+    with attached(profile) as client:
+        page = client.ask(ListMemories(limit=limit, all_workspaces=all_workspaces, session=session or None))
+        folders = client.ask(Locate()).folders
     if as_json:
-        print(to_json(page["records"], 2))
+        print(to_json(page.records, 2))
         return
-    for record in page["records"]:
-        say(_heading(record, page["folders"], everywhere))
+    for record in page.records:
+        say(_heading(record, folders, all_workspaces))
         for speaker, text in (
-            ("note" if record["kind"] == "note" else "you", record["user"]),
-            ("dsh", record["assistant"]),
+            ("note" if record.kind == "note" else "you", record.user),
+            ("dsh", record.assistant),
         ):
             if text:
                 say(f"  {speaker}: {one_line(text, 200)}")
-    if not page["records"]:
-        say("No memories yet." if everywhere else "No memories here; --all looks in every workspace.")
+    if not page.records:
+        say("No memories yet." if all_workspaces else "No memories here; --all looks in every workspace.")
 
 
 def workspaces(profile: Profile = None, as_json: AsJson = False) -> None:
     """List the workspaces that have memories."""
-    with attached(profile) as connection:
-        found = ask(connection, "workspaces", {})["workspaces"]
+    with attached(profile) as client:
+        found = client.ask(ListWorkspaces()).workspaces
     if as_json:
         print(to_json(found, 2))
         return
     for entry in found:
-        say(f"{entry['count']:>7}  {entry['lastAt'][:10]}  {entry['folder'] or _place(entry['workspace'], {})}")
+        say(f"{entry.count:>7}  {entry.last_at[:10]}  {entry.folder or _place(entry.workspace, {})}")
     if not found:
         say("No memories yet.")
 
 
 def remember(
     words: Words,
-    everywhere: Annotated[bool, typer.Option("--global", help="Recall it in every workspace.")] = False,
+    is_global: Annotated[bool, typer.Option("--global", help="Recall it in every workspace.")] = False,
     profile: Profile = None,
 ) -> None:
     """Keep a note for this folder."""
     text = " ".join(words)
-    with attached(profile) as connection:
-        note = ask(connection, "remember", {"text": text, "global": everywhere})
-    say(f"Queued, and not delivered yet: {note['waiting']}" if note["waiting"] else "Remembered.")
-    if note["record"]["user"] != text.strip():
-        say(f"It was kept as: {note['record']['user']}")
+    with attached(profile) as client:
+        note = client.ask(Remember(text=text, is_global=is_global))
+    say(f"Queued, and not delivered yet: {note.waiting}" if note.waiting else "Remembered.")
+    if note.record.user != text.strip():
+        say(f"It was kept as: {note.record.user}")
 
 
 def edit(
@@ -117,41 +106,42 @@ def edit(
     profile: Profile = None,
 ) -> None:
     """Change a memory. Without new text, it opens in your editor."""
-    with attached(profile) as connection:
+    with attached(profile) as client:
         if text is None and assistant is None:
-            records = ask(connection, "list", {"request": {"ids": [memory], "allWorkspaces": True}})["records"]
+            records = client.ask(ListMemories(ids=[memory], all_workspaces=True)).records
             if not records:
                 raise SidecarError(f"no memory has the id {memory}; `dsh-memory list --all` shows the ids")
-            if not (edited := _in_editor(records[0])):
+            if not (edited := in_editor(records[0])):
                 say("Unchanged.")
                 return
             text, assistant = edited
-        record = ask(connection, "edit", {"id": memory, "user": text, "assistant": assistant})["record"]
-    say(f"Changed {record['id']}.")
+        record = client.ask(Edit(id=memory, user=text, assistant=assistant))
+    say(f"Changed {record.id}.")
 
 
 def forget(
     ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", show_default=False)] = None,
     session: Session = None,
     workspace: Annotated[bool, typer.Option("--workspace", help="All of this folder's memories.")] = False,
-    everywhere: Annotated[bool, typer.Option("--all", help="With --session or --workspace: every workspace.")] = False,
+    all_workspaces: Annotated[
+        bool, typer.Option("--all", help="With --session or --workspace: every workspace.")
+    ] = False,
     yes: Yes = False,
     profile: Profile = None,
 ) -> None:
     """Erase memories for good: by id, from one session, or a whole workspace."""
     if [bool(ids), bool(session), workspace].count(True) != 1:
         raise SidecarError("say what to forget with one of: ids, --session ID, --workspace")
-    selection: Selection = {"allWorkspaces": everywhere or bool(ids)}
-    if ids:
-        selection["ids"] = ids
-    elif session:
-        selection["session"] = session
-    with attached(profile) as connection:
+    request = Forget(
+        ids=ids or None, session=session or None, everything=workspace, all_workspaces=all_workspaces or bool(ids)
+    )
+    with attached(profile) as client:
         if workspace:
-            place = "EVERY workspace" if everywhere else ask(connection, "scope", {})["place"]
-            confirm(f"Erase all memories of {place}, for good?", yes=yes)
-        result = ask(connection, "forget", {"selection": selection})
-    say("\n".join([f"Forgot {count(len(result['ids']), 'memory', 'memories')}.", *result["notes"]]))
+            here = client.ask(Locate())
+            place = here.folders.get(here.workspace or "", here.workspace or "the scope without a workspace")
+            confirm(f"Erase all memories of {'EVERY workspace' if all_workspaces else place}, for good?", yes=yes)
+        gone = client.ask(request)
+    say("\n".join(describe_forgotten(gone.ids, gone.notes)))
 
 
 def move(
@@ -164,40 +154,20 @@ def move(
 
     if not new.is_dir():
         raise SidecarError(f"{new} is not a folder; move the project first")
-    with attached(profile) as connection:
+    with attached(profile, str(new.resolve())) as client:
         # The very path, as `workspaces` lists it: what is there today says nothing of the project that was.
         path = normalized(old)
         names = [workspace_id(path), workspace_id(path.parent.resolve() / path.name), str(old)]
-        moved = connection.call("move", {"from": names, "cwd": str(new.resolve())})["moved"]
+        moved = client.ask(Move(sources=names)).moved
     if not moved:
         raise SidecarError(f"{normalized(old)} has no memories; `dsh-memory workspaces` lists the folders that do")
     say(f"Moved {count(moved, 'memory', 'memories')} to {new.resolve()}.")
 
 
-def _heading(record: Record, folders: dict[str, str], everywhere: bool) -> str:
-    named = everywhere or record["workspace"] == EVERY_WORKSPACE
-    return f"{summary(record)}  {_place(record['workspace'], folders)}" if named else summary(record)
+def _heading(record: Record, folders: dict[str, str], all_workspaces: bool) -> str:
+    named = all_workspaces or record.workspace == GLOBAL
+    return f"{summary(record)}  {_place(record.workspace, folders)}" if named else summary(record)
 
 
 def _place(workspace: str | None, folders: dict[str, str]) -> str:
-    return "(every workspace)" if workspace == EVERY_WORKSPACE else folders.get(workspace or "", workspace or "(none)")
-
-
-def _in_editor(record: Record) -> tuple[str | None, str | None] | None:
-    before = record["user"] if record["kind"] == "note" else record["user"] + _REPLY_DIVIDER + record["assistant"]
-    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or ("notepad" if os.name == "nt" else "vi")
-    # In our own folder, so that neither the text nor the editor's backup of it stays in a shared one.
-    with tempfile.TemporaryDirectory(dir=Home.current().root) as folder:
-        file = Path(folder, "memory.txt")
-        file.write_text(before + "\n", "utf-8")
-        try:
-            subprocess.run([*shlex.split(editor, posix=os.name != "nt"), file], check=True)
-            after = file.read_text("utf-8-sig")
-        except (OSError, ValueError, subprocess.CalledProcessError):
-            raise SidecarError(f"the editor {editor} failed, so nothing was changed; check EDITOR") from None
-    if after.strip() == before.strip():
-        return None
-    user, divider, assistant = after.partition(_REPLY_DIVIDER.strip())
-    if record["kind"] != "note" and not divider:
-        raise SidecarError("the line between the two sides was removed, so nothing was changed")
-    return user.strip(), assistant.strip() if divider else None
+    return "(every workspace)" if workspace == GLOBAL else folders.get(workspace or "", workspace or "(none)")

@@ -25,7 +25,9 @@ def serve(
 ) -> None:
     """Run the daemon in the foreground, with readable logs."""
     from sidecar.daemon.launch import run_in_foreground
-    from sidecar.dsh.patches import apply_overrides, read_config
+    from sidecar.dsh.patches import read_config
+    from sidecar.dsh.patches.values import apply_overrides
+    from sidecar.frontends.mounting import mount
     from sidecar.model.settings import parse_settings
 
     home = Home.current()
@@ -33,9 +35,7 @@ def serve(
         config = read_config(home, profile)
     except NotInstalledError:
         config = {}
-    config = apply_overrides(config, assignments or [])
-    parse_settings(config)
-    run_in_foreground(home, config)
+    run_in_foreground(home, mount, parse_settings(apply_overrides(config, assignments or [])))
 
 
 def stop() -> None:

@@ -1,12 +1,14 @@
 """`queue`: list, retry or drop what waits in the outbox."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from sidecar.daemon.client import Connection
 from sidecar.frontends.cli.shared import AsJson, Profile, Yes, attached, confirm, say
 from sidecar.frontends.display import count, one_line, summary, to_json
 from sidecar.model.errors import SidecarError
+from sidecar.service.operations import AdoptQueued, DropQueued, ListQueue, RetryQueued
 from sidecar.system.home import Home
 
 app = typer.Typer(rich_markup_mode=None)
@@ -24,16 +26,15 @@ def queue(context: typer.Context, as_json: AsJson = False) -> None:
 @app.command("list")
 def list_items(as_json: AsJson = False) -> None:
     """List them, oldest first."""
-    items = _call("queue/list", {})["items"]
+    with Connection.open(Home.current()) as connection:
+        items = connection.ask(ListQueue()).items
     if as_json:
         print(to_json(items, 2))
         return
     for item in items:
-        say(
-            f"{summary(item)}  {item['state']}  {item['backend']}\n  {one_line(item['user'] or item['assistant'], 100)}"
-        )
-        if item["reason"]:
-            say(f"  {item['reason']}")
+        say(f"{summary(item)}  {item.state}  {item.backend}\n  {one_line(item.user or item.assistant, 100)}")
+        if item.reason:
+            say(f"  {item.reason}")
     if not items:
         say("Nothing is waiting.")
 
@@ -47,11 +48,11 @@ def retry(
     profile: Profile = None,
 ) -> None:
     """Try these again now, parked ones included; without ids, all."""
-    with attached(profile) as connection:
+    with attached(profile) as client:
         if to_current:
-            moved = connection.call("queue/adopt", {"ids": ids or None})["count"]
+            moved = client.ask(AdoptQueued(ids=ids or None)).count
             say(f"Moved {count(moved, 'item')} to the current backend.")
-        say(f"Trying {count(connection.call('queue/retry', {'ids': ids or None})['count'], 'item')} again.")
+        say(f"Trying {count(client.ask(RetryQueued(ids=ids or None)).count, 'item')} again.")
 
 
 @app.command()
@@ -65,11 +66,5 @@ def drop(
         raise SidecarError("say what to drop: ids, or --all")
     if everything:
         confirm("Discard every waiting item?", yes=yes)
-    say(f"Dropped {count(_call('queue/drop', {'ids': ids or None})['count'], 'item')}.")
-
-
-def _call(route: str, body: dict[str, Any]) -> dict[str, Any]:
-    from sidecar.daemon.client import Connection
-
     with Connection.open(Home.current()) as connection:
-        return connection.call(route, body)
+        say(f"Dropped {count(connection.ask(DropQueued(ids=ids or None)).count, 'item')}.")

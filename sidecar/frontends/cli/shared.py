@@ -4,44 +4,49 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from sidecar.daemon.client import Connection
+from sidecar.delivery.registry import peek
+from sidecar.dsh.patches import read_config
+from sidecar.model.contract import Answer
 from sidecar.model.errors import SidecarError
 from sidecar.model.text import printable
+from sidecar.service.operations import Operation
 from sidecar.system.home import Home
-
-if TYPE_CHECKING:
-    from sidecar.daemon.client import Connection
 
 Profile = Annotated[str | None, typer.Option("--profile", metavar="NAME", help="Use this dsh profile's settings.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Everywhere = Annotated[bool, typer.Option("--all", help="Every workspace, not just this folder's.")]
+AllWorkspaces = Annotated[bool, typer.Option("--all", help="Every workspace, not just this folder's.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
 
-@contextlib.contextmanager
-def attached(profile: str | None) -> Iterator["Connection"]:
-    """Without the activation check: notes can be queued, and the queue mended, while a backend is down."""
-    from sidecar.daemon.client import Connection
-    from sidecar.dsh.patches import read_config
+@dataclass(frozen=True)
+class Client:
+    connection: Connection
+    cwd: str
 
+    def ask(self, request: Operation[Answer]) -> Answer:
+        return self.connection.ask(request, self.cwd)
+
+
+@contextlib.contextmanager
+def attached(profile: str | None, cwd: str | None = None) -> Iterator[Client]:
+    """Without the activation check: notes can be queued, and the queue mended, while a backend is down."""
     home = Home.current()
     # Switching the plugin off does not lock people out of their memories.
     config = read_config(home, profile) | {"enabled": True}
     with Connection.open(home) as connection:
-        welcome = connection.attach(config, check=False)
-        if not welcome["active"]:
-            raise SidecarError(welcome["notices"][0])
-        yield connection
+        connection.attach(config, check=False)
+        yield Client(connection, cwd or here())
 
 
 def here() -> str:
     """The current folder. A session that was opened through a symlink has its memories under that name."""
-    from sidecar.delivery.registry import peek
-
     real, typed = Path.cwd(), Path(os.environ.get("PWD", ""))
     if typed.is_absolute() and typed != real and typed.resolve() == real:
         with peek(Home.current().outbox) as registry:

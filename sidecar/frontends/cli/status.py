@@ -1,11 +1,11 @@
 """`status`: from the daemon if one answers, else from the outbox."""
 
 import contextlib
-from typing import Any
 
 from sidecar.daemon import client
 from sidecar.delivery.registry import peek
 from sidecar.frontends.display import describe_backend, to_json
+from sidecar.model.status import DaemonStatus, Status
 from sidecar.system.home import Home
 
 
@@ -14,21 +14,20 @@ def show_status(*, as_json: bool) -> None:
     if as_json:
         print(to_json(report, 2))
         return
-    if daemon := report["daemon"]:
-        silent = "" if daemon.get("answers", True) else "; it does not answer, so it is stopping or frozen"
-        print(f"Daemon: version {daemon['version']}, pid {daemon['pid']}, at {daemon['url']}{silent}")
+    if daemon := report.daemon:
+        silent = "" if daemon.answers else "; it does not answer, so it is stopping or frozen"
+        print(f"Daemon: version {daemon.version}, pid {daemon.pid}, at {daemon.url}{silent}")
     else:
         print("Daemon: not running; dsh starts it when needed")
-    for backend in report["backends"]:
+    for backend in report.backends:
         print("\n" + "\n".join(describe_backend(backend)))
 
 
-def read_status(home: Home) -> dict[str, Any]:
-    report: dict[str, Any] = {"daemon": None, "backends": []}
+def read_status(home: Home) -> Status:
+    silent = None
     if daemon := client.running(home):
         with contextlib.suppress(client.NoAnswerError), client.Connection(home, daemon) as connection:
-            return connection.call("status", seconds=10)
-        report["daemon"] = {"pid": daemon.process.pid, "version": daemon.version, "url": daemon.url, "answers": False}
+            return Status.parse(connection.call("status", seconds=10))
+        silent = DaemonStatus(pid=daemon.process.pid, version=daemon.version, url=daemon.url, answers=False)
     with peek(home.outbox) as registry:
-        report["backends"] = list(registry.statuses().values()) if registry else []
-    return report
+        return Status(daemon=silent, backends=list(registry.statuses().values()) if registry else [])

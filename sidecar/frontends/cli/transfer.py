@@ -3,25 +3,27 @@
 import sys
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from sidecar.frontends.cli.memories import ask
-from sidecar.frontends.cli.shared import Everywhere, Profile, Yes, attached
+from sidecar.frontends.cli.shared import AllWorkspaces, Profile, Yes, attached
 from sidecar.frontends.display import to_json
 from sidecar.model.errors import SidecarError
+from sidecar.service.operations import ListMemories, Locate
 
 
-def export(everywhere: Everywhere = False, profile: Profile = None) -> None:
+def export(all_workspaces: AllWorkspaces = False, profile: Profile = None) -> None:
     """Print this folder's memories as JSON lines, oldest first."""
-    request: dict[str, Any] = {"allWorkspaces": everywhere, "oldestFirst": True, "limit": 500}
-    with attached(profile) as connection:
-        while request.get("cursor", "") is not None:
-            page = ask(connection, "list", {"request": request})
-            sys.stdout.buffer.writelines(f"{to_json(record)}\n".encode() for record in page["records"])
-            request["cursor"] = page["next"]
-        if waiting := ask(connection, "scope", {})["waiting"]:
+    cursor: str | None = ""
+    with attached(profile) as client:
+        while cursor is not None:
+            page = client.ask(
+                ListMemories(all_workspaces=all_workspaces, oldest_first=True, limit=500, cursor=cursor or None)
+            )
+            sys.stdout.buffer.writelines(f"{to_json(record)}\n".encode() for record in page.records)
+            cursor = page.next
+        if waiting := client.ask(Locate()).waiting:
             print(f"dsh-memory: {waiting} more still wait in the outbox; see `dsh-memory queue`", file=sys.stderr)
 
 
@@ -29,7 +31,9 @@ def import_memories(
     file: Annotated[
         Path | None, typer.Argument(metavar="[FILE]", help="A file from export. Without it: dsh's own session logs.")
     ] = None,
-    everywhere: Annotated[bool, typer.Option("--all", help="The sessions of every folder, not just this one.")] = False,
+    all_workspaces: Annotated[
+        bool, typer.Option("--all", help="The sessions of every folder, not just this one.")
+    ] = False,
     since: Annotated[str | None, typer.Option(metavar="DATE", help="Only from then on, such as 2026-03-01.")] = None,
     here: Annotated[bool, typer.Option("--here", help="Put a file's memories into this folder's workspace.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count what is new, and add nothing.")] = False,
@@ -49,4 +53,4 @@ def import_memories(
     if file:
         importer.from_file(file, here=here)
     else:
-        importer.from_logs(everywhere=everywhere)
+        importer.from_logs(all_workspaces=all_workspaces)

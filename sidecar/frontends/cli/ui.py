@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from sidecar.frontends.cli.memories import ask
 from sidecar.frontends.cli.shared import Profile, attached
 
 
@@ -16,8 +15,8 @@ def ui(
     """See, search and correct memories in your browser."""
     import webbrowser
 
-    with attached(profile) as connection:
-        link = ask(connection, "ui", {})
+    with attached(profile) as client:
+        link = client.connection.call("ui", {"cwd": client.cwd})
     print(link["url"], flush=True)
     print(f"The link works once, within {link['seconds'] // 60} minutes.", file=sys.stderr)
     if not no_open and not webbrowser.open(link["url"]):

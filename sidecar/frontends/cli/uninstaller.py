@@ -11,7 +11,7 @@ from sidecar.frontends.cli.shared import say
 from sidecar.frontends.cli.status import read_status
 from sidecar.frontends.display import count
 from sidecar.model.errors import SidecarError
-from sidecar.model.settings import ManagedSettings, Settings, dump_settings, parse_settings
+from sidecar.model.settings import Settings, dump_settings, parse_settings
 from sidecar.system.home import Home
 
 
@@ -35,7 +35,7 @@ def remove_from_dsh(home: Home) -> None:
     for line in dict.fromkeys(line for settings in all_settings for line in _what_stays(home, settings)):
         say(line)
     with suppress(SidecarError):
-        if waiting := sum(backend["pending"] + backend["parked"] for backend in read_status(home)["backends"]):
+        if waiting := sum(backend.backlog for backend in read_status(home).backends):
             say(f"{home.outbox} keeps {count(waiting, 'undelivered turn')}; see `dsh-memory queue`.")
 
 
@@ -53,8 +53,8 @@ def _what_stays(home: Home, settings: Settings) -> list[str]:
     """The settings say where the memories are and whose, so finding them again takes the same ones."""
     config = {key: value for key, value in dump_settings(settings).items() if key != "command"}
     lines = [f"The settings were {inline(config)}."]
-    if not isinstance(settings, ManagedSettings):
-        lines.append(f"The memories stay at {settings.base_url}.")
-    elif settings.database(home).exists():
-        lines.append(f"The memories stay in {settings.database(home)}.")
+    if not (file := settings.database(home.dsh)):
+        lines.append(f"The memories stay at {dict(settings)['base_url']}.")
+    elif file.exists():
+        lines.append(f"The memories stay in {file}.")
     return lines

@@ -1,4 +1,4 @@
-// What operations.py answers, for checking the page with `tsc --project sidecar/frontends/web`.
+// What service/operations.py answers, for checking the page with `tsc --project sidecar/frontends/web`.
 
 interface Memory {
   id: string
@@ -48,12 +48,11 @@ interface Backend {
 interface Replies {
   here: { workspace: string | null; folders: Record<string, string> }
   workspaces: { workspaces: Workspace[] }
-  timeline: { records: Memory[]; next: string | null }
-  search: { hits: { record: Memory; passage: string }[]; full: boolean }
-  records: { records: Memory[] }
+  list: { records: Memory[]; next: string | null }
+  search: { hits: { record: Memory; passage: string }[] }
   turns: { turns: Turn[] }
   health: { backend: Backend; others: Backend[] }
   remember: { record: Memory; waiting: string | null }
-  edit: { record: Memory }
+  edit: Memory
   forget: { ids: string[]; notes: string[] }
 }

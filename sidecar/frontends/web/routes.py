@@ -5,16 +5,16 @@ import contextlib
 from pathlib import Path
 
 from aiohttp import web
-from pydantic import ValidationError
 
-from sidecar.daemon.admission import RequestError, bearer_of
-from sidecar.daemon.api import Api
-from sidecar.daemon.attachment import Attachment
-from sidecar.daemon.lifetime import Core
-from sidecar.daemon.server import Json, read_json, reply, uninterrupted
-from sidecar.frontends.web.operations import CHANGING, READING, Ask
-from sidecar.frontends.web.visits import LINK_SECONDS, Visit, Visits
+from sidecar.daemon.admission import HttpError, bearer_of
+from sidecar.daemon.lifetime import Daemon
+from sidecar.daemon.routes import Routes
+from sidecar.daemon.server import read_json, reply
+from sidecar.frontends.web.visits import LINK_SECONDS, Visits
 from sidecar.model.errors import UnsupportedError
+from sidecar.model.message import Message
+from sidecar.service.caller import Caller
+from sidecar.service.table import TABLE, perform
 
 STATIC = Path(__file__).with_name("static")
 # Not from `mimetypes`, which on Windows believes whatever the registry says of .js.
@@ -35,9 +35,18 @@ HEADERS = {
 NOT_ADMITTED = 4401
 
 
-def add_routes(api: Api, app: web.Application, core: Core) -> None:
-    routes = _Routes(core)
-    api.attached("ui", routes.link)
+class Link(Message):
+    url: str
+    seconds: int
+
+
+class Bearer(Message):
+    bearer: str
+
+
+def mount(api: Routes) -> None:
+    routes, app = _Routes(api.daemon), api.app
+    api.admitted("ui", routes.link)
     app.router.add_get("/", _file)
     app.router.add_get("/ui/static/{name}", _file)
     app.router.add_post("/ui/enter", routes.enter)
@@ -47,16 +56,16 @@ def add_routes(api: Api, app: web.Application, core: Core) -> None:
 
 
 class _Routes:
-    def __init__(self, core: Core) -> None:
-        self._core, self._visits = core, Visits(core)
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon, self._visits = daemon, Visits(daemon)
 
-    async def link(self, core: Core, client: Attachment, body: Json) -> object:
-        code = self._visits.invite(Visit(client, body["cwd"]))
+    async def link(self, caller: Caller, _body: object) -> Link:
+        code = self._visits.invite(caller)
         # A fragment is sent to no server and in no Referer.
-        return {"url": f"{core.url}/#{code}", "seconds": LINK_SECONDS}
+        return Link(url=f"{self._daemon.url}/#{code}", seconds=LINK_SECONDS)
 
     async def enter(self, request: web.Request) -> web.Response:
-        return reply({"bearer": self._visits.redeem(bearer_of(request))})
+        return reply(Bearer(bearer=self._visits.redeem(bearer_of(request))))
 
     async def stay(self, request: web.Request) -> web.StreamResponse:
         """Open for as long as the page is. A held HTTP reply would use up one of a browser's six connections a tab."""
@@ -67,34 +76,25 @@ class _Routes:
             with self._visits.staying(str((await socket.receive(timeout=30)).data)):
                 await socket.send_str("admitted")
                 await self._until_closed(socket)
-        except (RequestError, TimeoutError):
+        except (HttpError, TimeoutError):
             await socket.close(code=NOT_ADMITTED)
         return socket
 
     async def operate(self, request: web.Request) -> web.Response:
-        visit, name = self._visits.admit(bearer_of(request)), request.match_info["operation"]
-        if not (operation := READING.get(name) or CHANGING.get(name)):
+        caller, entry = self._visits.admit(bearer_of(request)), TABLE.get(request.match_info["operation"])
+        if not (entry and entry.on_page):
             raise web.HTTPNotFound
-        work = operation(self._core, visit, _parse(await read_json(request)))
         try:
-            return await uninterrupted(work) if name in CHANGING else reply(await work)
+            return reply(await perform(caller, entry.operation.parse(await read_json(request))))
         except UnsupportedError as error:
-            raise RequestError(501, str(error)) from None
+            raise HttpError(501, str(error)) from None
 
     async def _until_closed(self, socket: web.WebSocketResponse) -> None:
-        ends = [asyncio.create_task(socket.receive()), asyncio.create_task(self._core.stopping.wait())]
+        ends = [asyncio.create_task(socket.receive()), asyncio.create_task(self._daemon.stopping.wait())]
         with contextlib.ExitStack() as cleanup:
             for end in ends:
                 cleanup.callback(end.cancel)
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
-
-
-def _parse(body: Json) -> Ask:
-    try:
-        return Ask.model_validate(body)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise RequestError(400, f"{' '.join(map(str, fault['loc']))}: {fault['msg']}") from None
 
 
 async def _file(request: web.Request) -> web.Response:

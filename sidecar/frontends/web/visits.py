@@ -5,33 +5,23 @@ import contextlib
 import hashlib
 import secrets
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 
-from sidecar.daemon.admission import RequestError
-from sidecar.daemon.attachment import Attachment
-from sidecar.daemon.lifetime import Core
+from sidecar.daemon.admission import HttpError
+from sidecar.daemon.lifetime import Daemon
+from sidecar.service.caller import Caller
 
 LINK_SECONDS = 300
 # Time enough for the page to be reloaded.
 RETURN_SECONDS = 10
 
 
-@dataclass(frozen=True)
-class Visit:
-    """The backend and the folder of the `dsh-memory ui` that made the link."""
-
-    client: Attachment
-    cwd: str
-    searching: asyncio.Lock = field(default_factory=asyncio.Lock)
-
-
 class _Pass:
     """A secret's claim to a visit. It keeps the daemon from idling out, and lapses when nobody uses it."""
 
-    def __init__(self, core: Core, visit: Visit, seconds: float, on_end: Callable[[], object]) -> None:
+    def __init__(self, daemon: Daemon, visit: Caller, seconds: float, on_end: Callable[[], object]) -> None:
         self.visit, self._seconds, self._users = visit, seconds, 0
         self._held = contextlib.ExitStack()
-        self._held.enter_context(core.hold(visit.client.settings))
+        self._held.enter_context(daemon.hold(visit.settings))
         self._held.callback(on_end)
         self._lapse = self._lapse_later()
 
@@ -55,12 +45,12 @@ class _Pass:
 
 
 class Visits:
-    def __init__(self, core: Core, link_seconds: float = LINK_SECONDS) -> None:
-        self._core, self._link_seconds = core, link_seconds
+    def __init__(self, daemon: Daemon, link_seconds: float = LINK_SECONDS) -> None:
+        self._daemon, self._link_seconds = daemon, link_seconds
         self._codes: dict[bytes, _Pass] = {}
         self._bearers: dict[bytes, _Pass] = {}
 
-    def invite(self, visit: Visit) -> str:
+    def invite(self, visit: Caller) -> str:
         """The code for a link."""
         return self._issue(self._codes, visit, self._link_seconds)
 
@@ -71,23 +61,23 @@ class Visits:
         link.end()
         return bearer
 
-    def admit(self, bearer: str) -> Visit:
+    def admit(self, bearer: str) -> Caller:
         return _find(self._bearers, bearer).visit
 
     def staying(self, bearer: str) -> contextlib.AbstractContextManager[None]:
         return _find(self._bearers, bearer).in_use()
 
-    def _issue(self, passes: dict[bytes, _Pass], visit: Visit, seconds: float) -> str:
+    def _issue(self, passes: dict[bytes, _Pass], visit: Caller, seconds: float) -> str:
         secret = secrets.token_hex(16)
         digest = _digest(secret)
-        passes[digest] = _Pass(self._core, visit, seconds, lambda: passes.pop(digest))
+        passes[digest] = _Pass(self._daemon, visit, seconds, lambda: passes.pop(digest))
         return secret
 
 
 def _find(passes: dict[bytes, _Pass], secret: str) -> _Pass:
     if found := passes.get(_digest(secret)):
         return found
-    raise RequestError(401, "the link was used already, or has expired; run `dsh-memory ui` for a new one")
+    raise HttpError(401, "the link was used already, or has expired; run `dsh-memory ui` for a new one")
 
 
 def _digest(secret: str) -> bytes:

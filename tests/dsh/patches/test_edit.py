@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from sidecar.dsh.patches import edit
 from sidecar.dsh.patches.patch import Patch, PatchError
-from sidecar.dsh.patches.values import Js
+from sidecar.dsh.patches.syntax import Js
 
 PATH = Path("cordis.patch.yml")
 ROW = {"insert": [{"id": "memory-sidecar", "name": "/测试 dir's (2)/index.mjs", "config": {"command": ["a b", "-P"]}}]}

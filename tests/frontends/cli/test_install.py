@@ -245,8 +245,8 @@ def test_it_does_not_choose_between_older_plugins(home):
 
 
 def test_a_reinstall_returns_to_the_store_that_was_used_last(home):
-    home.files.goodmemory_database.parent.mkdir()
-    home.files.goodmemory_database.touch()
+    (home.path / "goodmemory" / "memory.sqlite").parent.mkdir()
+    (home.path / "goodmemory" / "memory.sqlite").touch()
     home.install()
     home.run("remember", "Kept by the built-in engine.")
     home.run("uninstall")

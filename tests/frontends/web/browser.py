@@ -44,7 +44,7 @@ class Client:
         wait_until(lambda: not self.connection.call("import/wait")["waiting"], "the import")
 
     def records(self, folder: str | Path) -> list[Json]:
-        return self.connection.call("list", {"cwd": str(folder), "request": {"limit": 1000}})["records"]
+        return self.connection.call("list", {"cwd": str(folder), "limit": 1000})["records"]
 
     def link(self, folder: str | Path) -> str:
         return self.connection.call("ui", {"cwd": str(folder)})["url"]

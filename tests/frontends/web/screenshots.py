@@ -6,7 +6,7 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, expect
 
-from sidecar.model.untyped import EVERY_WORKSPACE
+from sidecar.model.scope import GLOBAL
 from tests.frontends.web.browser import Client, chromium
 from tests.support.home import CHECKOUT, ThrowawayHome
 
@@ -65,7 +65,7 @@ def fill(client: Client, history: list[tuple[str, str]]) -> None:
     for place, (folder, count) in enumerate({PROJECT: 209, **OTHERS}.items(), 2):
         client.store(folder, [{"id": f"{place}-{n}", "at": at(1440 * place + n), "user": "…"} for n in range(count)])
     notes = [{"id": f"note-{n}", "at": at(9000), "kind": "note", "user": "…"} for n in range(3)]
-    client.store(PROJECT, [note | {"workspace": EVERY_WORKSPACE} for note in notes])
+    client.store(PROJECT, [note | {"workspace": GLOBAL} for note in notes])
 
 
 def photograph(browser: Browser, history: list[tuple[str, str]], locale: str, name: str) -> None:

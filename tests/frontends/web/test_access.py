@@ -10,13 +10,14 @@ from urllib.parse import urlsplit
 import aiohttp
 import pytest
 
-from sidecar.daemon.admission import RequestError
-from sidecar.daemon.lifetime import Core
-from sidecar.daemon.store import Store
-from sidecar.frontends.web.operations import CHANGING, READING
+from sidecar.daemon.admission import HttpError
+from sidecar.daemon.lifetime import Daemon
+from sidecar.delivery.ledgers import Ledgers
 from sidecar.frontends.web.routes import NOT_ADMITTED
-from sidecar.frontends.web.visits import Visit, Visits
+from sidecar.frontends.web.visits import Visits
 from sidecar.model.settings import parse_settings
+from sidecar.service.caller import Caller, Service
+from sidecar.service.table import TABLE
 from tests.frontends.web.browser import Client
 from tests.support.home import ThrowawayHome
 from tests.support.waiting import PATIENCE_SECONDS
@@ -72,14 +73,14 @@ def test_a_code_buys_one_bearer_and_nothing_else(site: Site) -> None:
 
 def test_every_operation_needs_the_bearer(site: Site) -> None:
     for secret in ("", "é", "0" * 32):
-        assert {site.post(f"/ui/api/{name}", secret) for name in READING | CHANGING} == {401}
+        assert {site.post(f"/ui/api/{name}", secret) for name, entry in TABLE.items() if entry.on_page} == {401}
 
 
 def test_the_bearer_opens_no_other_route(site: Site) -> None:
     bearer = site.bearer()
     routes = "ui attach turn recall command variables status stop list forget move import/records queue/list queue/drop"
     assert {site.post(f"/v1/{route}", bearer) for route in routes.split()} == {401}
-    assert site.post("/ui/api/stop", bearer) == 404
+    assert {site.post(f"/ui/api/{route}", bearer) for route in ("stop", "move", "queue/drop")} == {404}
 
 
 def test_other_sites_are_refused_even_with_the_bearer(site: Site) -> None:
@@ -125,12 +126,12 @@ def test_no_other_file_is_served(site: Site, name: str) -> None:
 @pytest.mark.parametrize(
     ("operation", "body", "status"),
     [
-        ("forget", {}, 422),
-        ("forget", {"id": None, "everywhere": True}, 422),
-        ("forget", {"id": "unknown"}, 422),
-        ("timeline", {"cursor": "later"}, 400),
-        ("timeline", {"workspace": "two\nlines"}, 400),
-        ("timeline", {"userId": "somebody else"}, 400),
+        ("forget", {}, 400),
+        ("forget", {"ids": None, "allWorkspaces": True}, 400),
+        ("forget", {"ids": ["unknown"]}, 422),
+        ("list", {"cursor": "later"}, 400),
+        ("list", {"workspace": "two\nlines"}, 400),
+        ("list", {"userId": "somebody else"}, 400),
         ("search", {"text": 7}, 400),
         ("search", {"text": " "}, 422),
         ("remember", {"text": "x" * 100_001}, 422),
@@ -143,12 +144,12 @@ def test_a_bad_request_is_refused(site: Site, operation: str, body: dict, status
 async def test_an_unspent_link_expires_and_lets_the_daemon_go(home: ThrowawayHome) -> None:
     home.files.prepare()
     settings = parse_settings({"mode": "memoryrouter", "apiKey": "k", "baseUrl": "http://127.0.0.1:1", "idleExitMs": 0})
-    with closing(Store(home.files.outbox)) as store:
-        core = Core(home.files, store)
-        visits = Visits(core, link_seconds=0.05)
-        async with core.attach(settings, {}, check=False) as client:
-            code = visits.invite(Visit(client, str(home.project)))
-        await asyncio.wait_for(core.stopping.wait(), PATIENCE_SECONDS)
-        await core.channels.close(0)
-    with pytest.raises(RequestError, match="dsh-memory ui"):
+    with closing(Ledgers(home.files.outbox)) as ledgers:
+        daemon = Daemon(Service(home.files, ledgers))
+        visits = Visits(daemon, link_seconds=0.05)
+        async with daemon.attach(settings, {}, check=False) as client:
+            code = visits.invite(Caller(daemon.service, client, str(home.project)))
+        await asyncio.wait_for(daemon.stopping.wait(), PATIENCE_SECONDS)
+        await daemon.service.backends.close(0)
+    with pytest.raises(HttpError, match="dsh-memory ui"):
         visits.redeem(code)

@@ -185,7 +185,7 @@ def test_recent_turns_show_what_was_given_even_after_the_text_is_dropped(scene: 
         scene.proxy.inject("recall-context", Fault(status=500), times=1)
         host.turn("And now?", reason="aborted")
         host.turn("Zebras?", reason="aborted")
-    scene.client.connection.call("forget", {"cwd": str(folder), "selection": {"ids": ["heron"]}})
+    scene.client.connection.call("forget", {"cwd": str(folder), "ids": ["heron"]})
     page = visit(scene.client.link(folder))
 
     page.get_by_role("button", name="Recent turns").click()

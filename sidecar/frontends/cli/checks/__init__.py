@@ -7,9 +7,9 @@ from dataclasses import replace
 from sidecar.daemon import client
 from sidecar.dsh.patches.layers import Layers, Row
 from sidecar.frontends.cli.checks import backend, files, plugin
-from sidecar.frontends.cli.checks.finding import Finding, from_message
 from sidecar.model.errors import SidecarError
 from sidecar.model.settings import Settings, parse_settings
+from sidecar.model.status import Finding, from_message
 from sidecar.system.home import Home
 
 

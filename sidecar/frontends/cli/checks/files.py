@@ -8,8 +8,8 @@ from pathlib import Path
 
 from sidecar.dsh.patches.layers import Layers
 from sidecar.dsh.patches.places import ROW_ID
-from sidecar.frontends.cli.checks.finding import Finding
-from sidecar.model.settings import ManagedSettings, Settings
+from sidecar.model.settings import Settings
+from sidecar.model.status import Finding
 from sidecar.system.home import Home
 
 
@@ -18,7 +18,7 @@ def check_modes(layers: Layers, all_settings: list[Settings]) -> Iterator[Findin
         return
     home = layers.home
     private = [home.root, home.outbox, home.log_file, *_files_with_a_key(layers)]
-    private += [settings.database(home) for settings in all_settings if isinstance(settings, ManagedSettings)]
+    private += [file for settings in all_settings if (file := settings.database(home.dsh))]
     exposed = [str(path) for path in dict.fromkeys(private) if os.access(path, os.F_OK) and path.stat().st_mode & 0o077]
     if exposed:
         fix = f"run `chmod go= {shlex.join(exposed)}`"

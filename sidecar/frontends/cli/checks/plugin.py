@@ -8,9 +8,9 @@ from sidecar import __version__
 from sidecar.dsh.patches import places, shim
 from sidecar.dsh.patches.layers import Layers, Row
 from sidecar.dsh.patches.predecessors import find_predecessors
-from sidecar.frontends.cli.checks.finding import REINSTALL, Finding, from_message
 from sidecar.model.errors import SidecarError
-from sidecar.model.settings import Settings, engine_of
+from sidecar.model.settings import Settings
+from sidecar.model.status import REINSTALL, Finding, from_message
 from sidecar.system.home import Home
 
 COMMAND_SECONDS = 60
@@ -59,9 +59,9 @@ def check_switches(home: Home, settings: Settings) -> Finding:
         return Finding("settings", "warn", "memory is off", "remove `enabled: false` or `disabled` from the row")
     if re.fullmatch("off|0|false|no", home.variables().get("DSH_MEMORY", ""), re.IGNORECASE):
         return Finding("settings", "warn", "DSH_MEMORY turns memory off", "unset it, also in $DSH_HOME/.env")
-    facts = [f"mode {settings.mode}", engine_of(settings) and f"engine {engine_of(settings)}"]
+    facts = [f"{key} {value}" for key, value in settings if key in ("mode", "engine")]
     facts += [f"{name} off" for name in ("recall", "writeback") if not getattr(settings, name)]
-    return Finding("settings", "ok", ", ".join(filter(None, facts)))
+    return Finding("settings", "ok", ", ".join(facts))
 
 
 def check_command(home: Home, settings: Settings) -> Finding:

@@ -9,14 +9,14 @@ import { excerpt } from './text.js'
 /** @param {string | null} workspace @param {() => void} onAdded */
 export function noteDialog(workspace, onAdded) {
   const note = textField(t.noteFor(nameOf(workspace)), '', 5)
-  const everywhere = element('input', { type: 'checkbox' })
-  const choice = workspace !== GLOBAL && element('label', { class: 'check' }, everywhere, t.everywhere)
+  const isGlobal = element('input', { type: 'checkbox' })
+  const choice = workspace !== GLOBAL && element('label', { class: 'check' }, isGlobal, t.globalNote)
   openDialog({
     title: t.addNote,
     content: [note.field, choice],
     confirm: t.save,
     complete: () => Boolean(note.text()),
-    submit: () => ask('remember', { workspace, text: note.text(), everywhere: everywhere.checked || !choice }),
+    submit: () => ask('remember', { workspace, text: note.text(), isGlobal: isGlobal.checked || !choice }),
     done({ record, waiting }) {
       toast(waiting ? `${t.queued} ${waiting}` : t.remembered, ...(record.user === note.text() ? [] : [t.cleaned]))
       onAdded()
@@ -37,7 +37,7 @@ export function editDialog(memory, onEdited) {
     complete: () => Boolean(user?.text() || assistant?.text()),
     async submit() {
       const unchanged = Object.values(changes()).every((text) => text === undefined)
-      return unchanged ? memory : (await ask('edit', { id: memory.id, ...changes() })).record
+      return unchanged ? memory : ask('edit', { id: memory.id, ...changes() })
     },
     done(edited) {
       const asked = changes()
@@ -57,7 +57,7 @@ export function forgetDialog(memory, onForgotten) {
     content: [quote, element('p', { id: 'dialog-warning' }, ...withCommands(t.forgetWarning))],
     confirm: t.forget,
     dangerous: true,
-    submit: () => ask('forget', { id: memory.id }),
+    submit: () => ask('forget', { ids: [memory.id], allWorkspaces: true }),
     done({ ids, notes }) {
       toast(t.forgotten, ...notes)
       onForgotten(ids)

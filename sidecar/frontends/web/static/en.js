@@ -43,7 +43,7 @@ export const en = {
   save: 'Save',
   addNote: 'Add a note',
   noteFor: (/** @type {string} */ place) => `Note for ${place}`,
-  everywhere: 'Recall it in every workspace',
+  globalNote: 'Recall it in every workspace',
   remembered: 'Remembered.',
   queued: 'Queued, and not delivered yet:',
   cleaned: 'A credential or private part was taken out.',

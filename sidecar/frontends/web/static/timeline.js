@@ -9,6 +9,8 @@ import { nameOf, pathOf } from './places.js'
 import { wordsOf } from './text.js'
 import { chosen, loadWorkspaces, onChoice } from './workspaces.js'
 
+const MOST_HITS = 30
+
 const TYPING_PAUSE_MS = 120
 
 const search = /** @type {HTMLInputElement} */ (byId('search'))
@@ -22,9 +24,9 @@ export async function loadMemories() {
 }
 
 function loadList(pause = 0) {
-  const { workspace, everywhere } = chosen()
-  byId('place').textContent = everywhere ? t.allWorkspaces : nameOf(workspace)
-  byId('folder').textContent = everywhere ? '' : pathOf(workspace)
+  const { workspace, allWorkspaces } = chosen()
+  byId('place').textContent = allWorkspaces ? t.allWorkspaces : nameOf(workspace)
+  byId('folder').textContent = allWorkspaces ? '' : pathOf(workspace)
   older.hidden = true
   const query = search.value.trim().toWellFormed()
   return whileBusy(async (signal) => {
@@ -50,7 +52,8 @@ async function whileBusy(work, stale) {
 
 /** @param {string} text @param {AbortSignal} signal */
 async function showHits(text, signal) {
-  const { hits, full } = await ask('search', { ...chosen(), text }, signal)
+  const { hits } = await ask('search', { ...chosen(), text, limit: MOST_HITS }, signal)
+  const full = hits.length === MOST_HITS
   const words = wordsOf(text)
   fill(list, ...hits.map(({ record, passage }) => cardOf(record, { dated: true, match: { words, passage } })))
   const tally = full ? t.bestMatches(hits.length) : t.matches(hits.length)
@@ -59,7 +62,7 @@ async function showHits(text, signal) {
 
 /** @param {AbortSignal} signal */
 async function showNewest(signal) {
-  const page = await ask('timeline', chosen(), signal)
+  const page = await ask('list', chosen(), signal)
   fill(list)
   fill(found, !page.records.length && notice(t.empty))
   append(page)
@@ -67,7 +70,7 @@ async function showNewest(signal) {
 
 /** @param {AbortSignal} signal */
 async function showOlder(signal) {
-  const page = await ask('timeline', { ...chosen(), cursor }, signal)
+  const page = await ask('list', { ...chosen(), cursor }, signal)
   fill(found)
   append(page)[0]?.focus()
 }
@@ -89,8 +92,8 @@ function append({ records, next }) {
 
 /** @param {Memory} record @param {import('./card.js').Options} options */
 function cardOf(record, options) {
-  const { workspace, everywhere } = chosen()
-  return card(record, { ...options, placed: everywhere || record.workspace !== workspace, onForgotten: remove })
+  const { workspace, allWorkspaces } = chosen()
+  return card(record, { ...options, placed: allWorkspaces || record.workspace !== workspace, onForgotten: remove })
 }
 
 /** In place, so that the reader keeps their position. A backend can forget more than was named. @param {string[]} ids */

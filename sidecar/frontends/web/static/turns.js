@@ -55,7 +55,8 @@ async function given({ error, chars, text, memories }) {
   if (text !== null) return [element('div', { class: 'text exact' }, text)]
   if (!memories.length) return [element('p', { class: 'muted' }, t.textGone)]
   try {
-    const { records } = await ask('records', { ids: memories })
+    const page = await ask('list', { ids: memories, allWorkspaces: true, limit: 1000 })
+    const records = memories.flatMap((id) => page.records.filter((record) => record.id === id))
     const missing = memories.length - records.length
     return [
       element('p', { class: 'muted' }, t.textGone, records.length > 0 && ` ${t.sources}`),

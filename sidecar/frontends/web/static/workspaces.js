@@ -5,7 +5,7 @@ import { byId, element, fill } from './dom.js'
 import { numeral, t } from './language.js'
 import { GLOBAL, here, nameOf, pathOf } from './places.js'
 
-/** @typedef {{workspace: string | null, everywhere: boolean}} Choice */
+/** @typedef {{workspace: string | null, allWorkspaces: boolean}} Choice */
 
 const list = byId('workspaces')
 const nextSignal = newestOnly()
@@ -14,7 +14,7 @@ let picked
 
 /** @returns {Choice} */
 export function chosen() {
-  return picked ?? { workspace: here, everywhere: false }
+  return picked ?? { workspace: here, allWorkspaces: false }
 }
 
 /** @param {() => void} listener */
@@ -45,11 +45,11 @@ function draw(found) {
       const name = nameOf(workspace)
       const shared = names.indexOf(name) !== names.lastIndexOf(name)
       const count = found && (counts.get(workspace) ?? 0)
-      return row({ workspace, everywhere: false }, name, count, shared ? pathOf(workspace) : '')
+      return row({ workspace, allWorkspaces: false }, name, count, shared ? pathOf(workspace) : '')
     })
   if (found) {
     const total = found.reduce((sum, { count }) => sum + count, 0)
-    rows.unshift(row({ workspace: here, everywhere: true }, t.allWorkspaces, total, ''))
+    rows.unshift(row({ workspace: here, allWorkspaces: true }, t.allWorkspaces, total, ''))
   }
   const hadFocus = list.contains(document.activeElement)
   fill(list, ...rows)
@@ -59,13 +59,13 @@ function draw(found) {
 /** @param {Choice} choice @param {string} name @param {number | null} count @param {string} path */
 function row(choice, name, count, path) {
   const radio = element('input', { type: 'radio', name: 'workspace' })
-  radio.checked = choice.workspace === chosen().workspace && choice.everywhere === chosen().everywhere
+  radio.checked = choice.workspace === chosen().workspace && choice.allWorkspaces === chosen().allWorkspaces
   radio.addEventListener('change', () => {
     picked = choice
   })
   return element(
     'label',
-    { title: choice.everywhere ? '' : pathOf(choice.workspace) },
+    { title: choice.allWorkspaces ? '' : pathOf(choice.workspace) },
     radio,
     element('bdi', { class: 'name' }, name),
     count !== null && element('span', { class: 'count' }, numeral(count)),

@@ -41,7 +41,7 @@ export const zh = {
   save: '保存',
   addNote: '添加笔记',
   noteFor: (place) => `${place} 的笔记`,
-  everywhere: '在每个工作区都召回',
+  globalNote: '在每个工作区都召回',
   remembered: '已记住。',
   queued: '已加入队列，尚未送达：',
   cleaned: '其中的凭据或私密内容已被移除。',

@@ -7,10 +7,15 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from pydantic import ConfigDict
+
 from sidecar.backends.http import Endpoint
 from sidecar.backends.protocol import BackendError, DeniedError, RefusedError
-from sidecar.model.contract import CONTRACT_VERSION, EXTENSION
-from sidecar.service.workspaces import Scope
+from sidecar.model.contract import CONTRACT_VERSION, EXTENSION, Answer, Asked, Health, Route
+from sidecar.model.errors import InvalidRequestError
+from sidecar.model.message import Message
+from sidecar.model.scope import Scope
+from sidecar.model.turn import Turn
 
 # A request stays open this long, since a bridge goes on with one that was given up and would get it twice.
 OPEN_SECONDS = 600
@@ -20,6 +25,32 @@ PROBE_SCOPE = Scope("dsh-memory-probe", "dsh-memory-probe", "dsh-memory-probe")
 
 class FailedOperationError(BackendError):
     """A 500: a lock, a corrupt file and a failed provider all look like this."""
+
+
+class Mention(Message):
+    """A memory in a receipt or a recall. Ours say more."""
+
+    model_config = ConfigDict(extra="allow")
+
+    memory_id: str | None = None
+    type: str | None = None
+    content: str | None = None
+
+
+class RecallReply(Message):
+    has_context: bool = False
+    context_text: str | None = None
+    items: list[Mention] | None = None
+
+
+class WriteResult(Message):
+    accepted: int = 0
+    outcome: str | None = None
+    events: list[Mention] | None = None
+
+    @property
+    def ids(self) -> list[str]:
+        return [event.memory_id for event in self.events or () if event.memory_id]
 
 
 class Bridge:
@@ -39,10 +70,10 @@ class Bridge:
         """Health, the exact contract, and a recall, which is what needs the token and opens the database."""
         health = await self.health(seconds)
         await self.call("recall-context", PROBE_SCOPE, {"query": "probe", "strategy": "rules-only"}, seconds=seconds)
-        self.extended = EXTENSION in (health.get("extensions") or ())
+        self.extended = EXTENSION in (health.extensions or ())
         self.verified = True
 
-    async def health(self, seconds: float) -> dict[str, Any]:
+    async def health(self, seconds: float) -> Health:
         reply, url = await self._endpoint.request("/healthz", seconds=seconds), self._endpoint.url
         if reply.status in (401, 403):
             raise DeniedError(self._denial)
@@ -52,7 +83,7 @@ class Bridge:
             )
         if (spoken := reply.body.get("contractVersion")) != CONTRACT_VERSION:
             raise DeniedError(f"{url} speaks contract {_word(spoken)}, not {CONTRACT_VERSION}; use a bridge that does")
-        return reply.body
+        return read(Health, reply.body)
 
     async def answers(self, seconds: float | None) -> bool:
         """Whether its event loop turns. All who ask share one request, so a blocked bridge is not buried."""
@@ -60,6 +91,34 @@ class Bridge:
             self._ping, self._pinged = asyncio.create_task(self._wait_for_health()), time.monotonic()
         done, _ = await asyncio.wait([self._ping], timeout=seconds)
         return bool(done)
+
+    async def ask(
+        self, route: Route[Asked, Answer], scope: Scope, request: Asked, seconds: float = OPEN_SECONDS
+    ) -> Answer:
+        return read(route.reply, (await self.call(route.name, scope, request.wire(), seconds=seconds)).get("result"))
+
+    async def remember(
+        self, scope: Scope, turn: Turn, more: Mapping[str, object], *, as_system: bool = False
+    ) -> WriteResult:
+        record = turn.record
+        texts = {"user": record.user, "assistant": record.assistant}
+        if as_system:
+            texts = {"system": "\n".join(filter(None, texts.values()))}
+        messages = [
+            {
+                "role": role,
+                "content": text,
+                "observedAt": record.at,
+                "id": turn.message_ids.get(role, f"{record.id}-{role}"),
+            }
+            for role, text in texts.items()
+            if text.strip()
+        ]
+        fields = {"mode": "sync", "idempotencyKey": record.id, "messages": messages, **more}
+        reply = await self.call("remember", scope, fields, session=record.session)
+        if not isinstance(reply.get("result"), dict):
+            raise BackendError("the bridge gave no receipt for a write; check that it is a memory bridge")
+        return read(WriteResult, reply["result"])
 
     async def call(
         self,
@@ -70,7 +129,7 @@ class Bridge:
         session: str | None = None,
         seconds: float = OPEN_SECONDS,
     ) -> dict[str, Any]:
-        body = {"scope": scope.wire(session), **fields}
+        body = {"scope": _on_wire(scope, session), **fields}
         headers = {}
         if all(re.fullmatch(r"[!-~]*", name) for name in (scope.user, scope.workspace or "")):
             headers = {"x-goodmemory-user-id": scope.user, "x-goodmemory-operations": operation}
@@ -78,7 +137,7 @@ class Bridge:
                 headers["x-goodmemory-workspace-id"] = scope.workspace
         else:
             # GoodMemory reads headers as Latin-1, and trims them.
-            caller = Scope(scope.user, scope.workspace, None).wire()
+            caller = _on_wire(Scope(scope.user, scope.workspace, None), None)
             body["caller"] = {**caller, "authorizedOperations": [operation]}
         reply = await self._endpoint.request(f"/memory/{operation}", body, headers, seconds=seconds)
         if reply.status == 200 and reply.body and reply.body.get("ok") is True:
@@ -102,6 +161,20 @@ class Bridge:
         """Any end of the request counts: a refused connection is no blocked bridge."""
         with contextlib.suppress(BackendError):
             await self._endpoint.request("/healthz", seconds=OPEN_SECONDS)
+
+
+def read(shape: type[Answer], body: object) -> Answer:
+    try:
+        return shape.parse(body)
+    except InvalidRequestError as error:
+        raise BackendError(
+            f"the bridge's reply breaks the contract ({error}); check that it is a memory bridge"
+        ) from None
+
+
+def _on_wire(scope: Scope, session: str | None) -> dict[str, str]:
+    names = {"workspaceId": scope.workspace, "agentId": scope.agent, "sessionId": session}
+    return {"userId": scope.user} | {key: name for key, name in names.items() if name}
 
 
 def _word(value: object) -> str:

@@ -1,5 +1,6 @@
 """The daemon's SQLite file. It holds text only while that waits for delivery."""
 
+import asyncio
 import contextlib
 import sqlite3
 from collections.abc import Iterator
@@ -31,12 +32,19 @@ MIGRATIONS = (
     CREATE TABLE carried (message TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (message, id)) WITHOUT ROWID;
     CREATE TABLE recalls (seq INTEGER PRIMARY KEY, backend TEXT NOT NULL, session TEXT NOT NULL, report TEXT NOT NULL);
     """,
+    """
+    ALTER TABLE carried RENAME TO unordered;
+    CREATE TABLE carried (seq INTEGER PRIMARY KEY, message TEXT NOT NULL, id TEXT NOT NULL, UNIQUE (message, id));
+    INSERT INTO carried (message, id) SELECT message, id FROM unordered;
+    DROP TABLE unordered;
+    """,
 )
 
 
-class Database:
+class OutboxFile:
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self._path = path
+        self._scrub: asyncio.TimerHandle | None = None
         self._check_header()
         with self._named_faults():
             mode = "rw" if read_only else "rwc"
@@ -46,7 +54,7 @@ class Database:
             self._connection.row_factory = sqlite3.Row
             version = self._connection.execute("PRAGMA user_version").fetchone()[0]
             self._check_version(version)
-            self.is_current = version == len(MIGRATIONS)
+            self.is_made = version > 0
             if not read_only:
                 self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON")
                 for number, script in enumerate(MIGRATIONS[version:], version + 1):
@@ -73,7 +81,18 @@ class Database:
         """Deleted text is zeroed in the file, but stays in the write-ahead log until that is emptied."""
         self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
 
+    def scrub_soon(self) -> None:
+        """Not at once: it waits for the disk, and a recall often follows a delivery."""
+        self._scrub = self._scrub or asyncio.get_running_loop().call_later(1, self._scrub_now)
+
+    def _scrub_now(self) -> None:
+        self._scrub = None
+        with contextlib.suppress(StorageError):
+            self.scrub()
+
     def close(self) -> None:
+        if self._scrub:
+            self._scrub.cancel()
         self._connection.close()
 
     def _check_header(self) -> None:

@@ -6,15 +6,16 @@ import time
 from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, Protocol, TypeVar
 
-from sidecar.backends.bridge.wire import Bridge
-from sidecar.backends.builtin.library import EngineLibrary
-from sidecar.backends.goodmemory.fragment import unseen_entries
-from sidecar.backends.goodmemory.library import GoodMemoryLibrary
-from sidecar.backends.goodmemory.writer import Writer
-from sidecar.backends.protocol import BackendError, Library, Query, Recalled, Receipt
-from sidecar.dsh.fold import Exchange, instant
+from sidecar.backends.builtin.dialect import EngineDialect
+from sidecar.backends.goodmemory.dialect import GoodMemoryDialect
+from sidecar.backends.protocol import BackendError, Capabilities, Library, Question, Recalled, Receipt, SlowScopes
+from sidecar.backends.wire import Bridge, RecallReply, read
+from sidecar.model.errors import SidecarError
+from sidecar.model.record import instant
+from sidecar.model.scope import Scope
 from sidecar.model.settings import BridgeSettings
-from sidecar.service.workspaces import Scope
+from sidecar.model.status import Condition
+from sidecar.model.turn import Turn
 from sidecar.system.log import log
 
 SLOW_RECALL_SECONDS = 2.5
@@ -29,6 +30,8 @@ T = TypeVar("T")
 class Source(Protocol):
     """Where the bridge comes from: a supervisor, or somebody else."""
 
+    on_change: Callable[[SidecarError | None], None]
+
     @property
     def current(self) -> Bridge | None: ...
 
@@ -40,7 +43,7 @@ class Source(Protocol):
 
     def doubt(self) -> None: ...
 
-    def status(self) -> dict[str, Any]: ...
+    def condition(self) -> Condition: ...
 
     async def close(self) -> None: ...
 
@@ -48,6 +51,7 @@ class Source(Protocol):
 class External:
     def __init__(self, bridge: Bridge, seconds: float) -> None:
         self.current, self._seconds = bridge, seconds
+        self.on_change: Callable[[SidecarError | None], None] = lambda _: None
 
     def start(self) -> None:
         pass
@@ -63,31 +67,30 @@ class External:
     def doubt(self) -> None:
         pass
 
-    def status(self) -> dict[str, Any]:
-        return {"state": "ready" if self.current.verified else "unchecked"}
+    def condition(self) -> Condition:
+        return Condition(state="ready" if self.current.verified else "unchecked")
 
     async def close(self) -> None:
         pass
 
 
 class BridgeBackend:
-    def __init__(
-        self, source: Source, settings: BridgeSettings, slow_scopes: set[str], on_slow: Callable[[str], None]
-    ) -> None:
-        self._source, self._slow_scopes, self._on_slow = source, slow_scopes, on_slow
+    def __init__(self, source: Source, settings: BridgeSettings, slow: SlowScopes) -> None:
+        self._source, self._slow = source, slow
         self._seconds = settings.request_timeout_ms / 1000
         # Open requests with their start, oldest first, and those of them that somebody has given up on.
         self._open: dict[asyncio.Task[Any], float] = {}
         self._overdue: set[asyncio.Task[Any]] = set()
-        self._writer = Writer()
+        self._engine, self._goodmemory = EngineDialect(), GoodMemoryDialect()
+        self._dialect = self._engine if settings.own_model is not None else self._goodmemory
 
     @property
-    def batch_size(self) -> int:
-        return 100 if self._source.current and self._source.current.extended else 1
+    def capabilities(self) -> Capabilities:
+        return self._dialect.capabilities
 
     @property
     def stalled(self) -> str | None:
-        if self._source.status()["state"] == "failed":
+        if self._source.condition().state == "failed":
             return "the bridge does not start"
         bridge = self._source.current
         return _BLOCKED if self._overdue and bridge and bridge.silent_seconds > BLOCKED_SECONDS else None
@@ -95,67 +98,75 @@ class BridgeBackend:
     def start(self) -> None:
         self._source.start()
 
+    def watch(self, on_change: Callable[[SidecarError | None], None]) -> None:
+        self._source.on_change = on_change
+
     async def check(self) -> None:
-        await self._source.bridge()
+        await self._bridge()
 
     async def probe(self) -> None:
         await self._source.probe(self._seconds)
 
-    async def store(self, scope: Scope, exchanges: Sequence[Exchange]) -> Receipt:
-        bridge = await self._source.bridge()
+    async def store(self, scope: Scope, turns: Sequence[Turn]) -> Receipt:
+        bridge = await self._bridge()
         if self._overdue:
             await bridge.answers(None)
-        return await self._await(self._track(self._writer.store(bridge, scope, exchanges)), self._seconds)
+        return await self._await(self._track(self._dialect.store(bridge, scope, turns)), self._seconds)
 
-    async def recall(self, query: Query) -> Recalled:
-        settings = query.settings
+    async def recall(self, question: Question) -> Recalled:
+        settings = question.settings
         assert isinstance(settings, BridgeSettings)
-        bridge = await self._source.bridge()
+        bridge = await self._bridge()
         if self._overdue and not await bridge.answers(max(0, BLOCKED_SECONDS - bridge.silent_seconds)):
             self._source.doubt()
             raise BackendError(_BLOCKED)
-        demoted = not settings.recall_strategy and query.scope.key in self._slow_scopes
+        demoted = not settings.recall_strategy and question.scope.key in self._slow.keys
         strategy = settings.recall_strategy or ("rules-only" if demoted else "auto")
         fields = {
-            "query": query.text,
-            "maxTokens": settings.max_recall_tokens or (1024 if bridge.extended else 256),
+            "query": question.text,
             "output": "system_prompt_fragment",
             "referenceTime": instant(time.time()),
             "retrievalProfile": "coding_agent",
             "strategy": strategy,
-            **({"exclude": list(query.exclude)} if bridge.extended else {}),
+            **self._dialect.recall_fields(question, settings.max_recall_tokens),
         }
-        request = self._track(bridge.call("recall-context", query.scope, fields, session=query.session))
-        if not (demoted or settings.recall_strategy or bridge.extended):
-            timer = asyncio.get_running_loop().call_later(SLOW_RECALL_SECONDS, self._too_slow, request, query.scope)
+        request = self._track(bridge.call("recall-context", question.scope, fields, session=question.session))
+        if self._dialect.can_be_slow and not (demoted or settings.recall_strategy):
+            timer = asyncio.get_running_loop().call_later(SLOW_RECALL_SECONDS, self._too_slow, request, question.scope)
             request.add_done_callback(lambda _: timer.cancel())
-        reply = await self._await(request, SLOW_RECALL_SECONDS)
-        if not reply.get("hasContext") or not isinstance(reply.get("contextText"), str):
-            return Recalled()
-        # With `rules-only`, GoodMemory adds episodes whatever the query, which nobody chose to put up with.
-        return _passages(reply) if bridge.extended else unseen_entries(reply, query, episodes=not demoted)
+        reply = read(RecallReply, await self._await(request, SLOW_RECALL_SECONDS))
+        return self._dialect.recalled(reply, question, demoted=demoted) if reply.has_context else Recalled()
 
     async def library(self) -> Library:
-        bridge = await self._source.bridge()
+        bridge = await self._bridge()
         # A library's requests are not watched, and must not wait for minutes on a frozen bridge.
         self._source.doubt()
-        return EngineLibrary(bridge) if bridge.extended else GoodMemoryLibrary(bridge)
+        return self._dialect.library(bridge)
 
-    async def status(self) -> dict[str, Any]:
-        status, bridge = self._source.status(), self._source.current
+    async def condition(self) -> Condition:
+        condition, bridge = self._source.condition(), self._source.current
         if self._overdue:
             waited = time.monotonic() - min(self._open[request] for request in self._overdue)
-            return status | {"state": "busy", "busy": f"a request to the bridge has been open for {waited:.0f} s"}
+            return condition.model_copy(
+                update={"state": "busy", "busy": f"a request to the bridge has been open for {waited:.0f} s"}
+            )
         if bridge and bridge.extended:
             with contextlib.suppress(BackendError):
                 health = await bridge.health(0.5)
-                status |= {name: health.get(name) for name in ("embedding", "indexBacklog")}
-        return status
+                return condition.model_copy(
+                    update={"embedding": health.embedding, "index_backlog": health.index_backlog}
+                )
+        return condition
 
     async def close(self) -> None:
         for request in self._open:
             request.cancel()
         await self._source.close()
+
+    async def _bridge(self) -> Bridge:
+        bridge = await self._source.bridge()
+        self._dialect = self._engine if bridge.extended else self._goodmemory
+        return bridge
 
     def _track(self, call: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         def closed(request: asyncio.Task[T]) -> None:
@@ -184,13 +195,7 @@ class BridgeBackend:
 
     def _too_slow(self, request: asyncio.Task[Any], scope: Scope) -> None:
         # One that queued behind another request is not to blame.
-        if next(iter(self._open), None) is request and scope.key not in self._slow_scopes:
+        if next(iter(self._open), None) is request and scope.key not in self._slow.keys:
             log.warning("scope moved to rules-only", phase="recall", workspace=scope.workspace)
-            self._slow_scopes.add(scope.key)
-            self._on_slow(scope.key)
-
-
-def _passages(reply: dict[str, Any]) -> Recalled:
-    items = reply["items"]
-    ids = [passage for item in items for passage in item["passageIds"]]
-    return Recalled(reply["contextText"], ids, [item["memoryId"] for item in items])
+            self._slow.keys.add(scope.key)
+            self._slow.keep(scope.key)

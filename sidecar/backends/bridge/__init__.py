@@ -1,1 +1,0 @@
-"""The client for any bridge that speaks GoodMemory's HTTP contract."""

@@ -1,0 +1,67 @@
+"""Storing, recalling, seeing and correcting with a bridge that has our extension."""
+
+from collections.abc import Sequence
+
+from sidecar.backends.protocol import Capabilities, Library, Question, Recalled, Receipt
+from sidecar.backends.wire import Bridge, RecallReply
+from sidecar.model import contract
+from sidecar.model.contract import Answer, Asked, RecallItem, Route
+from sidecar.model.message import Request
+from sidecar.model.record import Hit, Listing, Page, Record, Selection, Workspace
+from sidecar.model.scope import Scope
+from sidecar.model.turn import Turn
+
+_SECONDS = 120
+
+
+class EngineDialect:
+    capabilities = Capabilities(batch_size=100, ignores_repeats=True)
+    can_be_slow = False
+
+    async def store(self, bridge: Bridge, scope: Scope, turns: Sequence[Turn]) -> Receipt:
+        if len(turns) > 1:
+            await bridge.ask(contract.REMEMBER_MANY, scope, contract.Records(records=[turn.record for turn in turns]))
+            return Receipt(len(turns), 0)
+        record = turns[0].record
+        result = await bridge.remember(scope, turns[0], {"memoryId": record.id, "kind": record.kind})
+        return Receipt(1, 0, result.ids, result.outcome)
+
+    def recall_fields(self, question: Question, tokens: int | None) -> dict[str, object]:
+        return {"maxTokens": tokens or 1024, "exclude": list(question.exclude)}
+
+    def recalled(self, reply: RecallReply, question: Question, *, demoted: bool) -> Recalled:
+        items = [RecallItem.parse(item.wire()) for item in reply.items or ()]
+        ids = [passage for item in items for passage in item.passage_ids]
+        return Recalled(reply.context_text or "", ids, [item.memory_id for item in items])
+
+    def library(self, bridge: Bridge) -> Library:
+        return EngineLibrary(bridge)
+
+
+class EngineLibrary:
+    def __init__(self, bridge: Bridge) -> None:
+        self._bridge = bridge
+
+    async def page(self, scope: Scope, listing: Listing) -> Page:
+        return await self._ask(contract.LIST, scope, listing)
+
+    async def search(self, scope: Scope, search: contract.Search) -> list[Hit]:
+        return (await self._ask(contract.SEARCH, scope, search)).hits
+
+    async def workspaces(self, scope: Scope) -> list[Workspace]:
+        return (await self._ask(contract.WORKSPACES, scope, Request())).workspaces
+
+    async def edit(self, scope: Scope, edit: contract.Edit) -> Record | None:
+        return (await self._ask(contract.EDIT, scope, edit)).record
+
+    async def forget(self, scope: Scope, selection: Selection) -> list[str]:
+        return (await self._ask(contract.FORGET_MANY, scope, selection)).ids
+
+    async def move(self, scope: Scope, workspace: str) -> int:
+        return (await self._ask(contract.MOVE, scope, contract.Move(to=workspace))).moved
+
+    async def known(self, scope: Scope, ids: Sequence[str]) -> set[str] | None:
+        return set((await self._ask(contract.KNOWN, scope, contract.Known(ids=list(ids)))).ids)
+
+    async def _ask(self, route: Route[Asked, Answer], scope: Scope, request: Asked) -> Answer:
+        return await self._bridge.ask(route, scope, request, _SECONDS)

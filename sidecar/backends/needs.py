@@ -1,0 +1,126 @@
+"""What each backend needs of this machine and sends off it, for `install`, `doctor` and `import`."""
+
+import re
+import sqlite3
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import closing, suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from sidecar.backends.supervision.launch import (
+    BUN_VARIABLE,
+    OR_BUILTIN,
+    find_bun,
+    find_goodmemory,
+    plan_launch,
+    providers,
+)
+from sidecar.model.contract import is_builtin
+from sidecar.model.errors import SidecarError
+from sidecar.model.settings import ExternalSettings, ManagedSettings, RouterSettings, Settings, parse_settings
+from sidecar.model.status import Finding, from_message
+from sidecar.system.home import Home
+from sidecar.system.hosts import is_loopback
+
+OLDEST_BUN = (1, 3, 14)
+PATIENCE_SECONDS = 30
+
+
+def check_needs(home: Home, settings: Settings, variables: Mapping[str, str]) -> list[Finding]:
+    if isinstance(settings, ManagedSettings):
+        return list(_check_managed(home, settings, variables))
+    return [_check_credential(settings, variables)]
+
+
+def check_start(home: Home, settings: Settings, variables: Mapping[str, str]) -> None:
+    """Raises with the remedy if a bridge of ours could not be started."""
+    if isinstance(settings, ManagedSettings):
+        plan_launch(home, settings, variables)
+
+
+def sent_outside(settings: Settings, variables: Mapping[str, str]) -> str | None:
+    """Where stored text goes, if that is not this machine."""
+    if not isinstance(settings, ManagedSettings):
+        local = settings.mode == "external" and is_loopback(urlsplit(settings.base_url).hostname or "")
+        return None if local else settings.base_url
+    if settings.engine == "goodmemory" and providers(variables):
+        return "the model provider that GoodMemory's variables name"
+    return None
+
+
+def likely_engine(home: Home, config: Mapping[str, object], variables: Mapping[str, str]) -> tuple[str, str] | None:
+    """The engine for a managed row that names none, and why."""
+    if config.get("mode", "managed") != "managed" or "engine" in config:
+        return None
+    if "embeddingModel" in config:
+        return "builtin", "embeddingModel is set"
+    if "bridgeCommand" in config:
+        return "goodmemory", "bridgeCommand is set"
+    settings = parse_settings(config)
+    assert isinstance(settings, ManagedSettings)
+    stores = [settings.database(home.dsh), *([] if settings.database_path else [home.builtin_database])]
+    # After an uninstall, somebody who once moved from GoodMemory has both.
+    if store := max(filter(Path.is_file, stores), key=lambda file: file.stat().st_mtime, default=None):
+        return _engine_of(store), f"its store {store} exists"
+    if bridge := find_goodmemory(home, variables):
+        return "goodmemory", f"its bridge {bridge} is installed"
+    return "builtin", "neither GoodMemory's store nor its bridge is here"
+
+
+def _engine_of(store: Path) -> str:
+    # `plan_launch` reports a file that cannot be read.
+    with suppress(OSError), store.open("rb") as file:
+        if is_builtin(file.read(72)):
+            return "builtin"
+    return "goodmemory"
+
+
+def _check_credential(settings: ExternalSettings | RouterSettings, variables: Mapping[str, str]) -> Finding:
+    if isinstance(settings, RouterSettings) and (settings.api_key or "").strip():
+        return Finding("token", "ok", "from apiKey")
+    name = settings.token_env if isinstance(settings, ExternalSettings) else settings.api_key_env
+    if variables.get(name, "").strip():
+        return Finding("token", "ok", f"from {name}")
+    return Finding("token", "fail", f"{name} is not set", "set it in dsh's environment or in $DSH_HOME/.env")
+
+
+def _check_managed(home: Home, settings: ManagedSettings, variables: Mapping[str, str]) -> Iterator[Finding]:
+    if settings.engine == "goodmemory" and (bun := find_bun(variables)):
+        yield _check_bun(bun, home)
+    try:
+        command = plan_launch(home, settings, variables).command
+    except SidecarError as error:
+        yield from_message("bridge", error)
+    else:
+        yield Finding("bridge", "ok", " ".join(command))
+        yield _check_database(settings.database(home.dsh))
+    if settings.engine == "goodmemory" and (names := providers(variables)):
+        yield Finding("bridge", "note", f"GoodMemory sends text to the provider named by {', '.join(names)}")
+
+
+def _check_bun(bun: Path, home: Home) -> Finding:
+    fix = f"install Bun {'.'.join(map(str, OLDEST_BUN))} or newer, or name one in {BUN_VARIABLE}, {OR_BUILTIN}"
+    try:
+        output = subprocess.check_output([bun, "--version"], cwd=home.root, errors="replace", timeout=PATIENCE_SECONDS)
+    except (OSError, subprocess.SubprocessError):
+        return Finding("bun", "fail", f"{bun} does not run", fix)
+    detail = f"version {output.strip()} at {bun}"
+    is_recent = tuple(map(int, re.findall(r"\d+", output)[:3])) >= OLDEST_BUN
+    return Finding("bun", "ok", detail) if is_recent else Finding("bun", "warn", detail, fix)
+
+
+def _check_database(path: Path) -> Finding:
+    if not path.exists():
+        return Finding("database", "ok", f"{path} is made at first use")
+    damaged = Finding(
+        "database", "fail", f"{path} is damaged", "run `dsh-memory stop`, then restore it or move it aside"
+    )
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True)) as database:
+            verdict = database.execute("PRAGMA quick_check(1)").fetchone()
+    except sqlite3.OperationalError as error:
+        return Finding("database", "warn", f"cannot check {path}: {error}", "run `dsh-memory stop`, then try again")
+    except sqlite3.DatabaseError:
+        return damaged
+    return Finding("database", "ok", f"{path}, {path.stat().st_size / 1e6:.1f} MB") if verdict == ("ok",) else damaged

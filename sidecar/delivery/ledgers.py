@@ -1,0 +1,17 @@
+"""What the daemon keeps in `outbox.sqlite`."""
+
+from pathlib import Path
+
+from sidecar.delivery.given import Given
+from sidecar.delivery.outbox import Outbox
+from sidecar.delivery.outbox_file import OutboxFile
+from sidecar.delivery.registry import Registry
+
+
+class Ledgers:
+    def __init__(self, path: Path) -> None:
+        self.file = OutboxFile(path)
+        self.outbox, self.registry, self.given = Outbox(self.file), Registry(self.file), Given(self.file)
+
+    def close(self) -> None:
+        self.file.close()

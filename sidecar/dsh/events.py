@@ -1,0 +1,116 @@
+"""The parts of dsh's session events that we read, and the shim's posts that carry them."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sidecar.model.message import Message
+from sidecar.model.text import storable
+from sidecar.model.turn import Session
+
+
+class Header(Message):
+    id: str
+    version: int = 0
+    created_at: float = 0
+    cwd: str | None = None
+    origin: str | None = None
+    parent_session: str | None = None
+
+    @property
+    def session(self) -> Session:
+        return Session(id=storable(self.id), cwd=self.cwd, is_subagent=self.origin == "subagent")
+
+
+class Block(Message):
+    type: str
+    text: str = ""
+
+
+class Kind(Message):
+    kind: str | None = None
+
+
+class Utterance(Message):
+    id: str
+    content: list[Block]
+    source: Kind = Field(default_factory=Kind)
+
+    @property
+    def is_human(self) -> bool:
+        return self.source.kind == "user"
+
+
+class Reply(Message):
+    message: Utterance
+    interrupted: bool | None = None
+
+
+class Command(Message):
+    name: str | None = None
+    args: str | None = None
+
+
+class Ending(Message):
+    reason: Kind
+    turn: int | None = None
+
+
+class _Event(Message):
+    time: float
+
+
+class TurnStart(_Event):
+    type: Literal["turn/start"]
+
+
+class UserMessage(_Event):
+    type: Literal["user/message"]
+    data: Utterance
+
+
+class AssistantMessage(_Event):
+    type: Literal["assistant/message"]
+    data: Reply
+
+
+class CommandRun(_Event):
+    type: Literal["command/run"]
+    data: Command
+
+
+class TurnEnd(_Event):
+    type: Literal["turn/end"]
+    data: Ending
+
+
+Event = Annotated[TurnStart | UserMessage | AssistantMessage | CommandRun | TurnEnd, Field(discriminator="type")]
+EVENT_TYPES = ("turn/start", "user/message", "assistant/message", "command/run", "turn/end")
+
+
+class SessionPost(Message):
+    """`switches` are the session's events that may say `/memory off` or `on`."""
+
+    header: Header
+    switches: list[Event]
+
+
+class TurnPost(SessionPost):
+    """`events` run up to a `turn/end`."""
+
+    events: list[Event] = Field(min_length=1)
+
+
+class RecallPost(SessionPost):
+    id: str
+    turn: int | None = None
+    messages: list[Utterance]
+    context: list[str]
+    timeout_ms: float
+
+
+class CommandPost(SessionPost):
+    """`given` is the recalled text of the latest turn."""
+
+    input: str
+    given: list[str]

@@ -1,0 +1,33 @@
+"""Changing a memory in the user's editor."""
+
+import os
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+
+from sidecar.model.errors import SidecarError
+from sidecar.model.record import Record
+from sidecar.system.home import Home
+
+_REPLY_DIVIDER = "\n\n=== the assistant's reply follows this line ===\n\n"
+
+
+def in_editor(record: Record) -> tuple[str | None, str | None] | None:
+    before = record.user if record.kind == "note" else record.user + _REPLY_DIVIDER + record.assistant
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or ("notepad" if os.name == "nt" else "vi")
+    # In our own folder, so that neither the text nor the editor's backup of it stays in a shared one.
+    with tempfile.TemporaryDirectory(dir=Home.current().root) as folder:
+        file = Path(folder, "memory.txt")
+        file.write_text(before + "\n", "utf-8")
+        try:
+            subprocess.run([*shlex.split(editor, posix=os.name != "nt"), file], check=True)
+            after = file.read_text("utf-8-sig")
+        except (OSError, ValueError, subprocess.CalledProcessError):
+            raise SidecarError(f"the editor {editor} failed, so nothing was changed; check EDITOR") from None
+    if after.strip() == before.strip():
+        return None
+    user, divider, assistant = after.partition(_REPLY_DIVIDER.strip())
+    if record.kind != "note" and not divider:
+        raise SidecarError("the line between the two sides was removed, so nothing was changed")
+    return user.strip(), assistant.strip() if divider else None

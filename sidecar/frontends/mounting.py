@@ -1,0 +1,15 @@
+"""The front ends that live in the daemon's process."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sidecar.daemon.routes import Routes
+
+
+def mount(routes: "Routes") -> None:
+    # A daemon takes its lock before the slow imports.
+    from sidecar.frontends import slash
+    from sidecar.frontends.web import routes as page
+
+    slash.mount(routes)
+    page.mount(routes)

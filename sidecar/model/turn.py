@@ -1,0 +1,56 @@
+"""A turn, from its prompt to what is kept of it. None of dsh's event shapes gets this far."""
+
+from dataclasses import dataclass
+
+from sidecar.model.message import Message
+from sidecar.model.record import Record
+
+
+class Session(Message):
+    id: str
+    cwd: str | None = None
+    is_subagent: bool = False
+
+
+class Prompt(Message):
+    """`context` has the ids of the session's messages since its last compaction, `recall_id` that of our answer."""
+
+    session: Session
+    number: int | None
+    text: str
+    context: list[str]
+    recall_id: str
+
+
+class Said(Message):
+    """What an ended turn said, not yet redacted. `message_ids` run from the first prompt to the reply."""
+
+    session: Session
+    number: int | None
+    seconds: float
+    user: str
+    assistant: str
+    message_ids: list[str]
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A record on its way to a backend, with dsh's id for the message of each role and its number for the turn."""
+
+    record: Record
+    message_ids: dict[str, str]
+    number: int | None = None
+
+
+class RecallReport(Message):
+    """What one turn was given. `text` is known only to the daemon that gave it, until something is forgotten."""
+
+    at: str
+    session: str
+    turn: int | None
+    workspace: str | None
+    ms: float
+    chars: int
+    memories: list[str]
+    error: str | None
+    text: str | None = None

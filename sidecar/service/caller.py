@@ -1,0 +1,66 @@
+"""What an operation works with, and who asks for it."""
+
+from dataclasses import dataclass, replace
+
+from sidecar.backends.protocol import Library
+from sidecar.delivery.destination import Destination
+from sidecar.delivery.ledgers import Ledgers
+from sidecar.delivery.pool import BackendPool
+from sidecar.model.errors import NotAttachedError
+from sidecar.model.scope import Scope
+from sidecar.model.settings import Settings
+from sidecar.service.operations import Scoped
+from sidecar.service.workspaces import Workspaces
+from sidecar.system.home import Home
+
+BARRIER_SECONDS = 2
+
+
+class Service:
+    def __init__(self, home: Home, ledgers: Ledgers) -> None:
+        self.home = home
+        self.outbox, self.registry, self.given = ledgers.outbox, ledgers.registry, ledgers.given
+        self.backends = BackendPool(home, ledgers)
+        self.workspaces = Workspaces(home, ledgers.registry)
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """A client's settings, joined to their backend."""
+
+    settings: Settings
+    destination: Destination
+    binding: str
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Without an attachment it can only look after the queue."""
+
+    service: Service
+    attachment: Attachment | None
+    cwd: str | None = None
+    session: str | None = None
+
+    @property
+    def settings(self) -> Settings:
+        return self.attached().settings
+
+    @property
+    def destination(self) -> Destination:
+        return self.attached().destination
+
+    def attached(self) -> Attachment:
+        if not self.attachment:
+            raise NotAttachedError("memory is not active for this client; run `dsh-memory doctor`")
+        return self.attachment
+
+    def scope(self, request: Scoped | None = None) -> Scope:
+        scope = self.service.workspaces.scope(self.settings, self.cwd, self.session)
+        chosen = request and "workspace" in request.model_fields_set
+        return replace(scope, workspace=request.workspace) if request and chosen else scope
+
+    async def library(self, scope: Scope) -> Library:
+        """Once the scope's waiting writes are in it."""
+        await self.destination.courier.barrier(scope.key, BARRIER_SECONDS)
+        return await self.destination.backend.library()

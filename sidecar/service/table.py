@@ -1,0 +1,49 @@
+"""The table of operations. Every front end comes through here."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, Generic
+
+from sidecar.model.contract import Answer
+from sidecar.service import health, imports, memories, operations, queue
+from sidecar.service.caller import Caller
+from sidecar.service.operations import Operation
+
+
+@dataclass(frozen=True)
+class Entry(Generic[Answer]):
+    operation: type[Operation[Answer]]
+    run: Callable[[Caller, Any], Awaitable[Answer]]
+    on_page: bool = False
+
+
+TABLE: dict[str, Entry[Any]] = {
+    entry.operation.route: entry
+    for entry in (
+        Entry(operations.Locate, memories.locate, on_page=True),
+        Entry(operations.ListMemories, memories.list_memories, on_page=True),
+        Entry(operations.Search, memories.search, on_page=True),
+        Entry(operations.ListWorkspaces, memories.list_workspaces, on_page=True),
+        Entry(operations.Remember, memories.remember, on_page=True),
+        Entry(operations.Edit, memories.edit, on_page=True),
+        Entry(operations.Forget, memories.forget, on_page=True),
+        Entry(operations.Move, memories.move),
+        Entry(operations.RecentTurns, health.recent_turns, on_page=True),
+        Entry(operations.CheckHealth, health.check_health, on_page=True),
+        Entry(operations.ImportTurns, imports.import_turns),
+        Entry(operations.ImportRecords, imports.import_records),
+        Entry(operations.AwaitImport, imports.await_import),
+        Entry(operations.ListQueue, queue.list_queue),
+        Entry(operations.RetryQueued, queue.retry),
+        Entry(operations.AdoptQueued, queue.adopt),
+        Entry(operations.DropQueued, queue.drop),
+    )
+}
+
+
+async def perform(caller: Caller, request: Operation[Answer]) -> Answer:
+    """It runs to its end even if the caller hangs up, which must not cut a change in two."""
+    task: asyncio.Future[Answer] = asyncio.ensure_future(TABLE[request.route].run(caller, request))
+    task.add_done_callback(lambda done: done.cancelled() or done.exception())
+    return await asyncio.shield(task)
