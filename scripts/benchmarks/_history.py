@@ -7,9 +7,10 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
 
-from sidecar.engine import indexer
+from sidecar.engine import models
 from sidecar.engine.requests import Ids
 from sidecar.engine.storage.sqlite.store import SqliteStore
+from sidecar.engine.text import embedding
 from sidecar.engine.text.encoder import Encoder
 from sidecar.model.record import Record
 from tests.support.home import CHECKOUT
@@ -17,7 +18,7 @@ from tests.support.home import CHECKOUT
 SCOPE = {"userId": "bench", "workspaceId": "bench", "agentId": "dsh"}
 # The embedded passages come from pools of this size, so that a large store does not take an hour to embed.
 POOL = 2000
-_STORED_FORM = ("indexer.py", "text/*.py", "storage/sqlite/*.py")
+_STORED_FORM = ("models.py", "text/*.py", "storage/sqlite/*.py")
 
 _THINGS = """test build cache queue request user service config database schema index query token session worker job
 invoice order payment report export upload image page button form route handler client server logger metric alert
@@ -104,25 +105,30 @@ def cached(name: str, *sources: Path) -> Path:
     return path
 
 
-def builtin_store(count: int, model: Path) -> Path:
+def builtin_store(count: int) -> Path:
     sources = sorted(path for pattern in _STORED_FORM for path in (CHECKOUT / "sidecar" / "engine").glob(pattern))
     path = cached(f"builtin-{count}", *sources)
     if not path.exists():
         print(f"  building a store of {count:,} exchanges, once", flush=True)
-        encoder, partial = _remembering_encoder(model), path.with_suffix(".partial")
+        encoders, partial = _remembering_encoders(), path.with_suffix(".partial")
         store, made = SqliteStore(partial), history(count)
         for first in range(0, count, 100):
             store.add(Ids.parse(SCOPE).scope, made[first : first + 100])
-        store.adopt(encoder.fingerprint)
+        store.adopt(embedding.fingerprints(_files()))
         while batch := store.unembedded(1000):
-            store.embedded({body: indexer.embed(encoder, record) for body, record in batch.items()})
+            store.embedded({body: embedding.embed(encoders, record) for body, record in batch.items()})
         store.close()
         partial.rename(path)
     return path
 
 
+def _files() -> dict[models.Role, models.Files]:
+    return {role: models.fetch(name) for role, name in models.wanted(None).items()}
+
+
 @cache
-def _remembering_encoder(model: Path) -> Encoder:
-    encoder = Encoder(model)
-    encoder.encode = cache(encoder.encode)  # type: ignore[method-assign]
-    return encoder
+def _remembering_encoders() -> dict[models.Role, Encoder]:
+    encoders = {role: Encoder(files) for role, files in _files().items()}
+    for encoder in encoders.values():
+        encoder.encode = cache(encoder.encode)  # type: ignore[method-assign]
+    return encoders

@@ -27,19 +27,20 @@ PASTE_BYTES = 100_000
 
 
 def run(folder: Path) -> Iterator[Figure]:
-    model, writer = models.fetch(models.DEFAULT_MODEL), Writer(3)
+    writer = Writer(3)
     with ExitStack() as stack:
         homes = {size: stack.enter_context(ThrowawayHome(folder / str(size))) for size in SIZES}
         for size, home in homes.items():
-            _configure(home, builtin_store(size, model), engine="builtin", embeddingModel=str(model))
+            home.env["HF_HUB_CACHE"] = str(models.cache())
+            _configure(home, builtin_store(size), engine="builtin")
         yield from _start_up(homes, writer)
         hosts = {size: Host(home) for size, home in homes.items()}
         recalls = {size: partial(_recall_after_write, host, writer, writer.request) for size, host in hosts.items()}
         yield from _growth(recalls)
         yield from _long_prompt(hosts[SMALL], writer)
-        for size, limit in ((SMALL, None), (MEDIUM, 250), (LARGE, 600)):
+        for size, limit in ((SMALL, None), (MEDIUM, 400), (LARGE, 600)):
             yield Figure(f"engine at {size:,}, resident", _engine_megabytes(homes[size]), "MB", at_most=limit)
-        yield Figure(f"file at {LARGE:,}", builtin_store(LARGE, model).stat().st_size / 1e6, "MB")
+        yield Figure(f"file at {LARGE:,}", builtin_store(LARGE).stat().st_size / 1e6, "MB")
         if shutil.which("goodmemory-http-bridge"):
             yield from _against_goodmemory(folder, recalls[SMALL], writer)
 

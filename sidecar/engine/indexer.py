@@ -1,107 +1,164 @@
-"""The work behind the writes: rebuilding an outdated index, loading the model and embedding records."""
+"""The work behind the writes: rebuilding an outdated index, loading the models and embedding records."""
 
 import threading
 import time
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from sidecar.engine import models
-from sidecar.engine.arrays import Array
 from sidecar.engine.errors import report
+from sidecar.engine.models import Files, Role
 from sidecar.engine.storage.protocol import Store
-from sidecar.engine.text import passages
+from sidecar.engine.text import embedding
 from sidecar.engine.text.encoder import Encoder
 from sidecar.model.contract import Embedding
-from sidecar.model.record import Record
 
-# The start of a message says what it is about. The rest is found by its words, which bounds the work for a long one.
-USER_PASSAGES = 8
-ASSISTANT_PASSAGES = 3
-BATCH, REINDEX_BATCH = 8, 100
+EMBED_BATCH, REINDEX_BATCH = 4, 100
 RETRY_SECONDS = 10
-LOAD_WAIT_SECONDS = 1.0
+# How long after a model began to load, or the index to be rebuilt, a recall still waits for that.
+WAIT_SECONDS = 1.5
+# A second model loads this much later, unless it is needed before, so that it does not delay a start's first recall.
+DEFER_SECONDS = 2.0
 
 
-def embed(encoder: Encoder, record: Record) -> dict[int, Array]:
-    """The vectors of a body, by passage number."""
-    text, numbered = record.user + record.assistant, list(enumerate(passages.split(record.user, record.assistant)))
-    chosen = [each for each in numbered if each[1].by_user][:USER_PASSAGES]
-    chosen += [each for each in numbered if not each[1].by_user][:ASSISTANT_PASSAGES]
-    pieces = {number: text[passage.start : passage.end] for number, passage in chosen}
-    if reply := next((number for number, passage in chosen if not passage.by_user), 0):
-        # A reply seldom repeats the subject, so its opening is embedded together with the request's.
-        pieces[reply] = f"{pieces[0]}\n{pieces[reply]}"
-    return {number: encoder.encode(piece) for number, piece in pieces.items() if encoder.reads(piece)}
+@dataclass
+class _Model:
+    name: str
+    files: Files | None = None
+    encoder: Encoder | None = None
+    failure: str | None = None
+    wait_until: float = 0
+    needed: threading.Event = field(default_factory=threading.Event)
+    settled: threading.Event = field(default_factory=threading.Event)
+
+    def need(self) -> None:
+        if not self.needed.is_set():
+            self.wait_until = time.monotonic() + WAIT_SECONDS
+            self.needed.set()
+
+    def load(self, files: Files) -> None:
+        self.needed.wait(DEFER_SECONDS)
+        self.need()
+        try:
+            self.encoder = Encoder(files)
+        except Exception as error:
+            cause = report("loading the model", error)
+            self.failure = f"{cause}; remove {files.tokenizer.parent} and fetch it again, or choose another"
+        self.settled.set()
 
 
 class Indexer:
-    def __init__(self, store: Store, model: str | None) -> None:
-        self._store = store
-        self._model = model or models.DEFAULT_MODEL
-        self._status = Embedding(model=None, state="off", detail=None)
-        self._encoder: Encoder | None = None
-        self._start_lock, self._work, self._settled = threading.Lock(), threading.Event(), threading.Event()
-        self._wait_until = 0.0
-        if model != "none":
-            detail = "searching by words only; `dsh-memory install` fetches the model"
-            self._status = Embedding(model=self._model, state="missing", detail=detail)
-        self._start_if_fetched()
-        threading.Thread(target=self._reindex, daemon=True).start()
+    def __init__(self, store: Store, setting: str | None) -> None:
+        self._store, wanted = store, models.wanted(setting)
+        self._off = models.NO_RUNTIME if wanted and not models.has_runtime() else None
+        self._models = {} if self._off else {role: _Model(name) for role, name in wanted.items()}
+        self._lock, self._work, self._reindexed = threading.Lock(), threading.Event(), threading.Event()
+        self._adoption, self._adopted = threading.Condition(), set[Role]()
+        self._failure: str | None = None
+        self._wait_until = time.monotonic() + WAIT_SECONDS
+        self._load_fetched()
+        for model in list(self._models.values())[:1]:
+            model.need()
+        _in_background(self._run)
 
     def status(self) -> tuple[Embedding, int]:
-        """The model's state, and how many records are still to be indexed or embedded."""
-        self._start_if_fetched()
-        return self._status, self._store.backlog(embedding=self._status.state in ("loading", "ready"))
+        """The models' state, which is that of the one worst off, and how many records wait to be indexed."""
+        self._load_fetched()
+        every = list(self._models.values())
+        name = " and ".join(model.name for model in every)
+        missing = " and ".join(model.name for model in every if not model.files)
+        if not every:
+            state = Embedding(model=None, state="off", detail=self._off)
+        elif any(model.files and not model.settled.is_set() for model in every) or self._is_adopting():
+            state = Embedding(model=name, state="loading", detail=None)
+        elif failure := next((model.failure for model in every if model.failure), self._failure):
+            state = Embedding(model=name, state="failed", detail=failure)
+        elif missing:
+            where = "here" if "own" in self._models else f"in {models.cache()}"
+            some = "some searches go" if self._loaded() else "search goes"
+            detail = f"{some} by words alone, for want of {missing} {where}; run `dsh-memory install`"
+            state = Embedding(model=name, state="missing", detail=detail)
+        else:
+            state = Embedding(model=name, state="ready", detail=None)
+        return state, self._store.backlog(embedding=bool(self.roles()))
 
-    def is_loading(self) -> bool:
-        return self._status.state == "loading"
+    def roles(self) -> list[Role]:
+        """The models that are loaded or about to be."""
+        self._load_fetched()
+        return [role for role, model in self._models.items() if model.files and not model.failure]
+
+    def encoder(self, role: Role) -> Encoder | None:
+        """Waits for a model that is loading, but only in the first moments of that."""
+        if role not in self.roles():
+            return None
+        model = self._models[role]
+        model.need()
+        model.settled.wait(max(0.0, model.wait_until - time.monotonic()))
+        return model.encoder if self._adopted_for(role, model.wait_until) else None
+
+    def wait_for_index(self) -> None:
+        """A small store is rebuilt in a moment, and its first recall is then a whole one."""
+        self._reindexed.wait(max(0.0, self._wait_until - time.monotonic()))
 
     def wake(self) -> None:
-        self._start_if_fetched()
+        for role in self.roles():
+            self._models[role].need()
         self._work.set()
 
-    def encoder(self) -> Encoder | None:
-        """Waits for a model that is loading, but only in the first moments of that."""
-        self._start_if_fetched()
-        self._settled.wait(max(0.0, self._wait_until - time.monotonic()))
-        return self._encoder
+    def _load_fetched(self) -> None:
+        with self._lock:
+            for model in self._models.values():
+                if not model.files and (files := models.locate(model.name)):
+                    model.files = files
+                    _in_background(model.load, files)
+                    self._work.set()
 
-    def _start_if_fetched(self) -> None:
-        with self._start_lock:
-            if self._status.state == "missing" and (folder := models.locate(self._model)):
-                self._status = Embedding(model=self._model, state="loading", detail=None)
-                self._wait_until = time.monotonic() + LOAD_WAIT_SECONDS
-                threading.Thread(target=self._run, args=(folder,), daemon=True).start()
+    def _loaded(self) -> dict[Role, Encoder]:
+        return {role: model.encoder for role, model in self._models.items() if model.encoder}
 
-    def _run(self, folder: Path) -> None:
-        try:
-            encoder = Encoder(folder)
-        except Exception as error:
-            detail = f"{report('loading the model', error)}; remove {folder} and fetch it again, or choose another"
-            self._status = Embedding(model=self._model, state="failed", detail=detail)
-            self._settled.set()
-            return
+    def _is_adopting(self) -> bool:
+        return not self._failure and not self._adopted.issuperset(self.roles())
+
+    def _adopted_for(self, role: Role, deadline: float) -> bool:
+        """Until then, the store may hold another model's vectors."""
+        with self._adoption:
+            return self._adoption.wait_for(lambda: role in self._adopted, deadline - time.monotonic())
+
+    def _adopt(self) -> None:
+        """Goes by the files, so that the first model can answer before the second is loaded."""
+        roles = set(self.roles())
+        if roles and roles != self._adopted:
+            files = {role: model.files for role, model in self._models.items() if model.files and role in roles}
+            self._store.adopt(embedding.fingerprints(files))
+            with self._adoption:
+                self._adopted = roles
+                self._adoption.notify_all()
+
+    def _run(self) -> None:
         while True:
             self._work.clear()
             try:
-                self._catch_up(encoder)
+                self._adopt()
+                while self._store.reindex(REINDEX_BATCH):
+                    pass
+                self._reindexed.set()
+                self._embed()
+                self._failure = None
             except Exception as error:
-                self._status = Embedding(model=self._model, state="failed", detail=report("embedding", error))
-                time.sleep(RETRY_SECONDS)
-            self._work.wait()
+                self._failure = report("indexing", error)
+                self._work.wait(RETRY_SECONDS)
+            else:
+                self._work.wait()
 
-    def _catch_up(self, encoder: Encoder) -> None:
-        if self._encoder is None:
-            self._store.adopt(encoder.fingerprint)
-        self._encoder, self._status = encoder, Embedding(model=self._model, state="ready", detail=None)
-        self._settled.set()
-        while batch := self._store.unembedded(BATCH):
-            self._store.embedded({body: embed(encoder, record) for body, record in batch.items()})
+    def _embed(self) -> None:
+        for role in self.roles():
+            self._models[role].settled.wait()
+        self._adopt()
+        encoders = self._loaded()
+        # A model that is fetched meanwhile ends the round.
+        while encoders and set(encoders) == set(self.roles()) and (batch := self._store.unembedded(EMBED_BATCH)):
+            self._store.embedded({body: embedding.embed(encoders, record) for body, record in batch.items()})
 
-    def _reindex(self) -> None:
-        while True:
-            try:
-                if not self._store.reindex(REINDEX_BATCH):
-                    return
-            except Exception as error:
-                report("reindexing", error)
-                time.sleep(RETRY_SECONDS)
+
+def _in_background(work: Callable[..., None], *arguments: object) -> None:
+    threading.Thread(target=work, args=arguments, daemon=True).start()

@@ -9,6 +9,7 @@ from itertools import islice
 import numpy as np
 
 from sidecar.engine.indexer import Indexer
+from sidecar.engine.models import Role
 from sidecar.engine.ranking import relevance, scoring, selection
 from sidecar.engine.ranking.exchange import PASSAGE_ID, Shelf
 from sidecar.engine.ranking.packing import Had
@@ -71,13 +72,13 @@ class Recaller:
 
     def _prepare(self, query: Query, wanted: Filter, *, words_only: bool) -> bool:
         """Gives the query its meaning, unless there is nothing to search."""
-        if self._indexer.is_loading():
-            # The first search of a scope reads its index, which is best done while it has to wait anyway.
-            with self._store.snapshot(wanted) as snapshot:
-                if snapshot.corpus() is None:
-                    return False
-        if not words_only and (encoder := self._indexer.encoder()) and encoder.reads(query.gist):
-            query.meaning = encoder.meaning(query.gist)
+        self._indexer.wait_for_index()
+        with self._store.snapshot(wanted) as snapshot:
+            if snapshot.corpus() is None:
+                return False
+        role: Role = "own" if "own" in self._indexer.roles() else "english"
+        if not words_only and (encoder := self._indexer.encoder(role)) and encoder.reads(query.gist):
+            query.index, query.meaning = role, encoder.meaning(query.gist)
         return True
 
 

@@ -13,13 +13,19 @@ def words_bridge(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def model_folder():
-    return models.fetch(models.DEFAULT_MODEL)
+def model_files():
+    """The default models by role, fetched once into the machine's cache."""
+    return {role: models.fetch(name) for role, name in models.wanted(None).items()}
 
 
 @pytest.fixture(scope="session")
-def model_bridge(tmp_path_factory, model_folder):
-    bridge = Bridge(environment(tmp_path_factory.mktemp("model") / "memory.sqlite", str(model_folder)))
+def model_folder(model_files):
+    return model_files["english"].tokenizer.parent
+
+
+@pytest.fixture(scope="session")
+def model_bridge(tmp_path_factory, model_files):
+    bridge = Bridge(environment(tmp_path_factory.mktemp("model") / "memory.sqlite", ""))
     yield bridge
     assert bridge.stop() == ""
 

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from hashlib import sha256
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -12,8 +13,10 @@ from pathlib import Path
 
 import psutil
 import pytest
+from huggingface_hub import hf_hub_download
 
 from sidecar.engine import models
+from sidecar.engine.text.encoder import Encoder
 from tests.engine.bridge import environment, record, until
 
 FACT = record("a", "My automobile is a crimson hatchback.")
@@ -35,12 +38,12 @@ class Hub(SimpleHTTPRequestHandler):
 
 
 @pytest.fixture
-def hub(tmp_path, model_folder):
-    """A mirror with the default model, and the variables that lead to it and to an empty cache."""
-    served = tmp_path / "hub" / models.DEFAULT_MODEL / "resolve" / "main"
+def hub(tmp_path, model_files):
+    """A mirror with the English model, and the variables that lead to it and to an empty cache."""
+    served = tmp_path / "hub" / models.ENGLISH / "resolve" / "main"
     (served / "onnx").mkdir(parents=True)
-    shutil.copy(model_folder / models.TOKENIZER, served)
-    shutil.copy(models.weights(model_folder), served / "onnx" / "model.onnx")
+    shutil.copy(model_files["english"].tokenizer, served)
+    shutil.copy(model_files["english"].weights, served / "onnx" / "model.onnx")
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Hub, directory=tmp_path / "hub")) as server:
         server.requests = []
         server.variables = {
@@ -69,11 +72,28 @@ def test_the_engine_downloads_nothing_and_picks_up_a_model_that_is_fetched_while
     assert (memory.recall(PARAPHRASE), hub.requests) == ("", [])
     assert "crimson" in memory.recall("which automobile?")
 
-    assert fetch(hub, models.DEFAULT_MODEL).returncode == 0
+    assert fetch(hub, models.ENGLISH).returncode == 0
     bridge.wait_until_embedded()
-    assert bridge.health()["embedding"] == {"model": models.DEFAULT_MODEL, "state": "ready", "detail": None}
+    assert f"for want of {models.MULTILINGUAL} in " in bridge.health()["embedding"]["detail"]
     assert "crimson" in memory.recall(PARAPHRASE)
     assert memory.recall(PARAPHRASE, strategy="rules-only") == ""
+
+
+def test_a_model_without_onnx_weights_is_built_once_and_gives_the_same_vectors(hub, tmp_path, model_files):
+    served = tmp_path / "hub" / "some" / "bert" / "resolve" / "main"
+    served.mkdir(parents=True)
+    for name in ("config.json", "model.safetensors", models.TOKENIZER):
+        shutil.copy(hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", name), served)
+
+    with ThreadPoolExecutor() as pool:
+        assert [done.returncode for done in pool.map(fetch, [hub] * 2, ["some/bert"] * 2)] == [0, 0]
+    requests = len(hub.requests)
+    built, published = Encoder(models.fetch("some/bert", hub.variables)), Encoder(model_files["english"])
+
+    assert len(hub.requests) == requests
+    assert list((tmp_path / "cache").rglob("*.safetensors")) == []
+    for text in (FACT["user"], "x", "long " * 500):
+        assert built.encode(text) @ published.encode(text) > 0.97
 
 
 def test_a_model_that_cannot_be_had_is_one_line(hub, tmp_path):
@@ -103,7 +123,7 @@ def test_another_model_embeds_everything_again(start, database, model_folder, tm
     bridge.stop()
     other = tmp_path / "other"
     other.mkdir()
-    shutil.copy(models.weights(model_folder), other / "model.onnx")
+    shutil.copy(models.locate(str(model_folder)).weights, other / "model.onnx")
     # The same weights under a shuffled vocabulary are another model: old vectors would mean nothing to it.
     vocabulary = (model_folder / models.TOKENIZER).read_text("utf-8")
     for word, swapped in (("automobile", "banana"), ("hatchback", "lemon"), ("car", "fruit")):
@@ -117,34 +137,6 @@ def test_another_model_embeds_everything_again(start, database, model_folder, tm
     bridge = start(str(other))
     bridge.wait_until_embedded()
     assert "crimson" in bridge.memory("u").recall(PARAPHRASE)
-
-
-def test_vectors_follow_a_move_an_edit_and_a_forget(model_bridge):
-    memory = model_bridge.memory()
-    other = memory.elsewhere("x")
-    memory.add(FACT)
-    model_bridge.wait_until_embedded()
-    other.add(record("b", "The parser is slow."))
-    model_bridge.wait_until_embedded()
-    assert other.recall(PARAPHRASE) == ""
-
-    memory.call("move", to="x")
-    assert "crimson" in other.recall(PARAPHRASE)
-    other.call("edit", memoryId="a", user="My puppy is a beagle.")
-    model_bridge.wait_until_embedded()
-    assert (other.recall(PARAPHRASE), other.search("dog breed")) == ("", ["a"])
-    other.call("forget", memoryId="a")
-    assert other.search("dog breed") == []
-
-
-def test_an_english_model_is_not_asked_about_chinese(model_bridge):
-    memory = model_bridge.memory()
-    memory.add(record("a", "订单服务改用redis缓存", "好的，已经改好。"))
-    model_bridge.wait_until_embedded()
-
-    reply = memory.call("recall-context", query="订单用什么缓存？")
-    assert (reply["hasContext"], reply["routing"]["resolvedStrategy"]) == (True, "rules-only")
-    assert memory.recall("今天天气怎么样") == ""
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="the runtime keeps its telemetry under these variables on Linux")

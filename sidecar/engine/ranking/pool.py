@@ -74,7 +74,7 @@ def gather(snapshot: Snapshot, corpus: Corpus, query: Query, had: Array, size: i
     # What the reader has must be known, to leave out its echoes, but must not crowd out the rest.
     best_had = had[top(scores[had], size // 2)]
     scores[had] = 0
-    near = snapshot.nearest(query.meaning.vector, BY_MEANING) if query.meaning else np.empty(0, np.int64)
+    near = snapshot.nearest(query.index, query.meaning.vector, BY_MEANING) if query.meaning else had[:0]
     leading = [top(scores, size), corpus.entries(near)]
     if query.period:
         leading.append(_best_or_latest(corpus, scores, corpus.within(query.period), size))
@@ -97,7 +97,7 @@ def gather(snapshot: Snapshot, corpus: Corpus, query: Query, had: Array, size: i
     np.add.at(counts, (numbers.searchsorted(found.passage[inside]), found.term[inside]), found.times[inside])
     cosines = np.full(len(numbers), np.nan)
     if query.meaning:
-        slots, offsets, values = snapshot.cosines(corpus.bodies[entries], query.meaning.vector)
+        slots, offsets, values = snapshot.cosines(query.index, corpus.bodies[entries], query.meaning.vector)
         cosines[first[slots] + offsets] = query.meaning.on_usual_scale(values)
     owner = np.repeat(np.arange(len(entries)), sizes)
     rows = corpus.passages(numbers)

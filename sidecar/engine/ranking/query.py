@@ -56,6 +56,7 @@ class Query:
     is_small_talk: bool = False
     prefix: str = ""
     meaning: Meaning | None = None
+    index: str = ""
 
     @classmethod
     def of_text(cls, text: str) -> Self:

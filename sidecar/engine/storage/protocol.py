@@ -31,10 +31,12 @@ class Snapshot(Protocol):
 
     def corpus(self) -> Corpus | None: ...
 
-    def nearest(self, vector: Array, count: int) -> Array:
+    def has_vectors(self, index: str) -> bool: ...
+
+    def nearest(self, index: str, vector: Array, count: int) -> Array:
         """The bodies of about the `count` closest passages."""
 
-    def cosines(self, bodies: Array, vector: Array) -> tuple[Array, Array, Array]:
+    def cosines(self, index: str, bodies: Array, vector: Array) -> tuple[Array, Array, Array]:
         """For each embedded passage: its body's place among these, its number, and its cosine."""
 
     def neighbours(self, bodies: Iterable[int], *, later: bool) -> dict[int, int]:
@@ -73,14 +75,14 @@ class Store(Protocol):
     def reindex(self, limit: int) -> int:
         """Indexes anew the latest records that another analysis indexed, and counts them."""
 
-    def adopt(self, fingerprint: str) -> None:
-        """Drops the vectors of any other model, so that everything is embedded again."""
+    def adopt(self, fingerprints: Mapping[str, str]) -> None:
+        """Names the model of each index. Other vectors are dropped, and for a new one everything is embedded again."""
 
     def unembedded(self, limit: int) -> dict[int, Record]:
         """By body, the latest writes first, so that a live turn does not queue behind an import."""
 
-    def embedded(self, by_body: Mapping[int, Mapping[int, Array]]) -> None:
-        """Keeps vectors by body and passage, except for a body that was erased meanwhile."""
+    def embedded(self, by_body: Mapping[int, Mapping[str, Mapping[int, Array]]]) -> None:
+        """Keeps vectors by body, index and passage, except for a body that was erased meanwhile."""
 
     def backlog(self, *, embedding: bool) -> int:
         """How many records wait for `reindex` or, with `embedding`, for vectors."""

@@ -1,8 +1,9 @@
 """Turning text into unit vectors with an ONNX sentence-embedding model."""
 
-import hashlib
 import os
 import re
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,56 +54,65 @@ class Meaning(NamedTuple):
         return _USUAL_MEAN + (cosines - self.mean) * (_USUAL_SPREAD / self.spread)
 
 
-def _is_wide(text: str) -> bool:
+def is_wide(text: str) -> bool:
     return len(_NOT_WIDE.sub("", text)) >= cost(text) / 4
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _tokenizer(path: Path) -> Callable[[str], list[int]]:
+    if path.name == models.SENTENCEPIECE:
+        from sentencepiece import SentencePieceProcessor
+
+        pieces = SentencePieceProcessor(model_proto=path.read_bytes())
+        # XLM-R numbers <s>, <pad>, </s> and <unk> first, and each other piece one higher than SentencePiece does.
+        return lambda text: [0, *(piece + 1 if piece else 3 for piece in pieces.encode(text)[: MAX_TOKENS - 2]), 2]
+    from tokenizers import Tokenizer, Truncation
+
+    tokenizer = Tokenizer.from_file(str(path))
+    tokenizer.padding, tokenizer.truncation = None, Truncation(MAX_TOKENS)
+    compiled = tokenizer.compile()
+    return lambda text: list(compiled.encode(text).ids)
 
 
 class Encoder:
-    def __init__(self, folder: Path) -> None:
-        # ONNX Runtime's official builds report to Microsoft unless this is set before the import.
+    """One model. Any thread may call it."""
+
+    def __init__(self, files: models.Files) -> None:
+        # ONNX Runtime's official builds report to Microsoft: the variable stops that before the import, and the call
+        # stops the events that it writes on Windows.
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
-        from tokenizers import Tokenizer, Truncation
 
-        weights = models.weights(folder)
-        if weights is None:
-            raise FileNotFoundError(folder)
+        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 4
-        self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(files.weights, options, providers=["CPUExecutionProvider"])
         self._inputs = [wanted.name for wanted in self._session.get_inputs()]
-        tokenizer = Tokenizer.from_file(str(folder / models.TOKENIZER))
-        tokenizer.padding, tokenizer.truncation = None, Truncation(MAX_TOKENS)
-        self._tokenizer = tokenizer.compile()
-        self._reads_chinese = _CHINESE_SAMPLE in self._tokenizer.decode(
-            self._tokenizer.encode(_CHINESE_SAMPLE)
-        ).replace(" ", "")
-        self._english = self._chance(_UNRELATED_ENGLISH)
-        self._chinese = self._chance(_UNRELATED_CHINESE) if self._reads_chinese else self._english
-        # Vectors made under another fingerprint cannot be compared with ours.
-        self.fingerprint = "".join(_digest(path) for path in (weights, folder / models.TOKENIZER))
+        self._tokenize = _tokenizer(files.tokenizer)
+        # A character that the model does not know is the same token as any other such.
+        self._reads_chinese = len({tuple(self._tokenize(char)) for char in _CHINESE_SAMPLE}) == len(_CHINESE_SAMPLE)
+        self.english = self.chance(_UNRELATED_ENGLISH)
+
+    @cached_property
+    def chinese(self) -> tuple[float, float]:
+        return self.chance(_UNRELATED_CHINESE) if self._reads_chinese else self.english
 
     def reads(self, text: str) -> bool:
         """An English model maps all Chinese to much the same place, which is worse than no vector."""
-        return self._reads_chinese or not _is_wide(text)
+        return self._reads_chinese or not is_wide(text)
 
     def meaning(self, query: str) -> Meaning:
-        return Meaning(self.encode(query), *(self._chinese if _is_wide(query) else self._english))
+        return Meaning(self.encode(query), *(self.chinese if is_wide(query) else self.english))
 
-    def _chance(self, sentences: tuple[str, ...]) -> tuple[float, float]:
+    def chance(self, sentences: tuple[str, ...]) -> tuple[float, float]:
+        """The mean and the spread of the cosines between these."""
         vectors = np.array([self.encode(sentence) for sentence in sentences])
         cosines = (vectors @ vectors.T)[np.triu_indices(len(sentences), 1)]
         return float(cosines.mean()), float(cosines.std())
 
     def encode(self, text: str) -> Array:
         """One text at a time: quantized models scale by the batch, so a batch would change each vector."""
-        ids = np.array([self._tokenizer.encode(storable(text)).ids], np.int64)
+        ids = np.array([self._tokenize(storable(text))], np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         tokens = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
         mean = tokens.reshape(-1, tokens.shape[-1]).mean(axis=0)

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import TypeVar
 
 MAX_BYTES = 48_000_000
@@ -7,7 +7,7 @@ MAX_SCOPES = 64
 Index = TypeVar("Index")
 
 
-class ScopeCache(dict[int, Index]):
+class ScopeCache(dict[Hashable, Index]):
     """Indexes in memory, by scope. Pop one and put it back to mark it as used."""
 
     def trim(self, in_use: int, size: Callable[[Index], int]) -> None:

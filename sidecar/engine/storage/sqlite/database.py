@@ -44,7 +44,16 @@ MIGRATIONS = [
     """,
     """
     -- The bodies that another analysis indexed. Their old entries answer until they are replaced.
-    CREATE TABLE stale (body INTEGER PRIMARY KEY)
+    CREATE TABLE stale (body INTEGER PRIMARY KEY);
+    -- Vectors are kept in named indexes, as there is more than one model. A sketch is the signs of a row of vectors.
+    DROP TABLE vectors;
+    DROP TABLE sketches;
+    DELETE FROM settings WHERE name = 'model';
+    CREATE TABLE vectors (body INTEGER NOT NULL, name TEXT NOT NULL, data BLOB NOT NULL, UNIQUE (body, name));
+    CREATE TABLE sketches (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, scope INTEGER NOT NULL, body INTEGER NOT NULL, name TEXT NOT NULL,
+        bits BLOB NOT NULL, UNIQUE (body, name));
+    CREATE INDEX sketches_by_scope ON sketches (scope, name)
     """,
 ]
 

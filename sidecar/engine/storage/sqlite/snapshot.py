@@ -12,6 +12,7 @@ from sidecar.engine.storage.corpus import Corpus
 from sidecar.engine.storage.sqlite import records, vectors, words
 from sidecar.engine.storage.sqlite.cache import ScopeCache
 from sidecar.engine.storage.sqlite.segment import Segment
+from sidecar.engine.text.embedding import INDEXES
 from sidecar.model.record import Record
 
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
@@ -34,28 +35,32 @@ class SqliteSnapshot:
         segments = [segment for scope in self.scopes for segment in self.segments[scope].values()]
         return words.Segments(segments) if segments else None
 
-    def nearest(self, vector: Array, count: int) -> Array:
+    def has_vectors(self, index: str) -> bool:
+        query = f"SELECT 1 FROM sketches WHERE scope {_IN_LIST} AND name = ? LIMIT 1"
+        return bool(self.db.execute(query, (json.dumps(self.scopes), index)).fetchone())
+
+    def nearest(self, index: str, vector: Array, count: int) -> Array:
         """The bodies of the `count` passages whose signs differ least from the vector's."""
         signs = vectors.signs(vector[None]).view(np.uint64)[0]
-        bodies, distances = [], []
+        bodies, distances = [np.empty(0, np.uint64)], [np.empty(0, np.uint16)]
         for scope in self.scopes:
             generation = self.db.execute("SELECT generation FROM scopes WHERE id = ?", (scope,)).fetchone()[0]
-            sketches = self.sketches.pop(scope, None)
+            sketches = self.sketches.pop((scope, index), None)
             if not sketches or sketches.generation != generation:
                 sketches = vectors.Sketches(generation, len(signs))
-            self.sketches[scope] = sketches
-            sketches.catch_up(self.db, scope)
+            self.sketches[scope, index] = sketches
+            sketches.catch_up(self.db, scope, index)
             distance = sketches.distances(signs)
             near = np.flatnonzero(distance <= np.bincount(distance).cumsum().searchsorted(count))
             bodies.append(sketches.columns[-1, near])
             distances.append(distance[near])
-        self.sketches.trim(len(self.scopes), lambda sketches: sketches.columns.nbytes)
+        self.sketches.trim(len(self.scopes) * len(INDEXES), lambda sketches: sketches.columns.nbytes)
         order = np.argsort(np.concatenate(distances)[::-1], kind="stable")[:count]
         return np.concatenate(bodies)[::-1][order].astype(np.int64)
 
-    def cosines(self, bodies: Array, vector: Array) -> tuple[Array, Array, Array]:
-        query = "SELECT key, data FROM json_each(?) JOIN vectors ON body = value"
-        found = self.db.execute(query, (json.dumps(bodies.tolist()),)).fetchall()
+    def cosines(self, index: str, bodies: Array, vector: Array) -> tuple[Array, Array, Array]:
+        query = "SELECT key, data FROM json_each(?) CROSS JOIN vectors ON body = value AND name = ?"
+        found = self.db.execute(query, (json.dumps(bodies.tolist()), index)).fetchall()
         row_type = vectors.row_type(len(vector))
         rows = np.frombuffer(b"".join(data for _, data in found), row_type)
         owners = np.array([slot for slot, data in found for _ in range(len(data) // row_type.itemsize)], np.int64)

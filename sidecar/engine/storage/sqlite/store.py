@@ -115,19 +115,19 @@ class SqliteStore:
                     words.add(db, scope, [segments[body] for body in bodies])
         return len(segments)
 
-    def adopt(self, fingerprint: str) -> None:
+    def adopt(self, fingerprints: Mapping[str, str]) -> None:
         with self._database.writing() as db:
-            vectors.adopt(db, fingerprint)
+            vectors.adopt(db, fingerprints)
 
     def unembedded(self, limit: int) -> dict[int, Record]:
         with self._database.reading() as db:
             rows = records.where(db, "NOT embedded ORDER BY body DESC LIMIT ?", limit)
             return {row.body: records.record(db, row) for row in rows}
 
-    def embedded(self, by_body: Mapping[int, Mapping[int, Array]]) -> None:
+    def embedded(self, by_body: Mapping[int, Mapping[str, Mapping[int, Array]]]) -> None:
         with self._database.writing() as db:
-            for body, by_passage in by_body.items():
-                vectors.save(db, body, by_passage)
+            for body, by_index in by_body.items():
+                vectors.save(db, body, by_index)
 
     def backlog(self, *, embedding: bool) -> int:
         query = "SELECT count(*) FROM (SELECT body FROM stale UNION SELECT body FROM records WHERE NOT embedded AND ?)"

@@ -1,5 +1,6 @@
 """Passage vectors: bytes in the database, and only their signs in memory, where a scan finds the likely ones."""
 
+import json
 from collections.abc import Mapping
 from sqlite3 import Connection
 
@@ -19,48 +20,51 @@ def signs(vectors: Array) -> Array:
     return np.pad(bits, ((0, 0), (0, -bits.shape[1] % _WORD)))
 
 
-def save(db: Connection, body: int, by_passage: Mapping[int, Array]) -> None:
-    owner = db.execute(
-        "UPDATE records SET embedded = 1 WHERE body = ? AND NOT embedded RETURNING scope", (body,)
-    ).fetchall()
-    if owner and by_passage:
-        vectors = np.stack(list(by_passage.values()))
-        rows = np.empty(len(vectors), row_type(vectors.shape[1]))
-        rows["number"] = list(by_passage)
-        rows["vector"] = np.rint(vectors * 127 / np.abs(vectors).max(axis=1, keepdims=True))
-        db.execute("INSERT INTO vectors VALUES (?, ?)", (body, rows.tobytes()))
-        db.execute(
-            "INSERT INTO sketches (scope, body, bits) VALUES (?, ?, ?)", (owner[0][0], body, signs(vectors).tobytes())
-        )
+def save(db: Connection, body: int, by_index: Mapping[str, Mapping[int, Array]]) -> None:
+    """What the body has in an index stays: `adopt` would have dropped it if it were outdated."""
+    claim = "UPDATE records SET embedded = 1 WHERE body = ? AND NOT embedded RETURNING scope"
+    for (scope,) in db.execute(claim, (body,)).fetchall():
+        for index, by_passage in by_index.items():
+            if by_passage:
+                vectors = np.stack(list(by_passage.values()))
+                rows = np.empty(len(vectors), row_type(vectors.shape[1]))
+                rows["number"] = list(by_passage)
+                rows["vector"] = np.rint(vectors * 127 / np.abs(vectors).max(axis=1, keepdims=True))
+                db.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?)", (body, index, rows.tobytes()))
+                sketch = (scope, body, index, signs(vectors).tobytes())
+                db.execute("INSERT OR IGNORE INTO sketches VALUES (NULL, ?, ?, ?, ?)", sketch)
 
 
-def adopt(db: Connection, fingerprint: str) -> None:
-    if db.execute("SELECT value FROM settings WHERE name = 'model'").fetchone() != (fingerprint,):
-        db.execute("DELETE FROM vectors")
-        db.execute("DELETE FROM sketches")
-        db.execute("UPDATE records SET embedded = 0 WHERE embedded")
+def adopt(db: Connection, fingerprints: Mapping[str, str]) -> None:
+    stored = db.execute("SELECT value FROM settings WHERE name = 'models'").fetchone()
+    before = json.loads(stored[0]) if stored else {}
+    if before != fingerprints:
+        for index, _ in before.items() - fingerprints.items():
+            db.execute("DELETE FROM vectors WHERE name = ?", (index,))
+            db.execute("DELETE FROM sketches WHERE name = ?", (index,))
+        if fingerprints.items() - before.items():
+            db.execute("UPDATE records SET embedded = 0 WHERE embedded")
         db.execute("UPDATE scopes SET generation = generation + 1")
-        db.execute("REPLACE INTO settings VALUES ('model', ?)", (fingerprint,))
+        db.execute("REPLACE INTO settings VALUES ('models', ?)", (json.dumps(fingerprints),))
 
 
 class Sketches:
-    """One scope's signs, a row for each 64 dimensions, with room to grow."""
+    """One scope's signs in one index, a row for each 64 dimensions, with room to grow."""
 
     def __init__(self, generation: int, words: int) -> None:
         self.generation, self.last_id, self.size = generation, 0, 0
         self.columns = np.empty((words + 1, 0), np.uint64)  # The last row holds the body.
 
-    def catch_up(self, db: Connection, scope: int) -> None:
+    def catch_up(self, db: Connection, scope: int, index: str) -> None:
         words = len(self.columns) - 1
-        cursor = db.execute(
-            "SELECT id, body, bits FROM sketches WHERE scope = ? AND id > ? ORDER BY id", (scope, self.last_id)
-        )
+        query = "SELECT id, body, bits FROM sketches WHERE scope = ? AND name = ? AND id > ? ORDER BY id"
+        cursor = db.execute(query, (scope, index, self.last_id))
         while rows := cursor.fetchmany(4096):
             ids, bodies, bits = zip(*rows, strict=True)
             new = np.frombuffer(b"".join(bits), np.uint64).reshape(-1, words)
             end = self.size + len(new)
             if end > self.columns.shape[1]:
-                grown = np.empty((words + 1, 2 * end), np.uint64)
+                grown = np.empty((words + 1, end + end // 4), np.uint64)
                 grown[:, : self.size] = self.columns[:, : self.size]
                 self.columns = grown
             self.columns[:-1, self.size : end] = new.T
