@@ -14,6 +14,10 @@ class ErasureError(StorageError):
     """The records are gone, but their bytes may not be yet."""
 
 
+class DamageError(StorageError):
+    """A part of the store cannot be read, and will not be later."""
+
+
 class RequestError(Exception):
     """A request is refused, with the status and code of the contract."""
 

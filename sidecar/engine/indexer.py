@@ -54,6 +54,7 @@ class Indexer:
         self._models = {} if self._off else {role: _Model(name) for role, name in wanted.items()}
         self._lock, self._work, self._reindexed = threading.Lock(), threading.Event(), threading.Event()
         self._adoption, self._adopted = threading.Condition(), set[Role]()
+        self._openings = store.openings
         self._failure: str | None = None
         self._wait_until = time.monotonic() + WAIT_SECONDS
         self._load_fetched()
@@ -107,6 +108,9 @@ class Indexer:
 
     def _load_fetched(self) -> None:
         with self._lock:
+            if self._openings != self._store.openings:
+                self._openings, self._adopted = self._store.openings, set()
+                self._work.set()
             for model in self._models.values():
                 if not model.files and (files := models.locate(model.name)):
                     model.files = files
@@ -156,7 +160,11 @@ class Indexer:
         self._adopt()
         encoders = self._loaded()
         # A model that is fetched meanwhile ends the round.
-        while encoders and set(encoders) == set(self.roles()) and (batch := self._store.unembedded(EMBED_BATCH)):
+        while (
+            encoders
+            and set(self.roles()) == set(encoders) == self._adopted
+            and (batch := self._store.unembedded(EMBED_BATCH))
+        ):
             self._store.embedded({body: embedding.embed(encoders, record) for body, record in batch.items()})
 
 

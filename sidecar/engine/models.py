@@ -15,7 +15,7 @@ from sidecar.model.errors import SidecarError
 # A user's own model stands alone, in place of both defaults.
 Role = Literal["english", "multilingual", "own"]
 
-ENGLISH = "Xenova/all-MiniLM-L6-v2"
+ENGLISH = DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 TOKENIZER, SENTENCEPIECE = "tokenizer.json", "sentencepiece.bpe.model"
@@ -114,7 +114,7 @@ def fetch(model: str, variables: Mapping[str, str] = os.environ) -> Files:
 
 def _build(model: str, download: Callable[..., str], tokenizer: Path, target: Path) -> None:
     """The folder appears whole or not at all. The original weights, four times its size, are not kept."""
-    from sidecar.engine.text import graph
+    from sidecar.engine import graph
 
     work = target.with_suffix(".partial")
     if not (config := graph.read_config(Path(download("config.json")))):

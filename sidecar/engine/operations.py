@@ -5,7 +5,9 @@ import json
 import math
 import uuid
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from sidecar.engine import requests
@@ -20,7 +22,7 @@ from sidecar.model import contract
 from sidecar.model.contract import Stored
 from sidecar.model.errors import InvalidRequestError
 from sidecar.model.message import Message
-from sidecar.model.record import Listing, Page, Record, Selection
+from sidecar.model.record import Listing, Record, Selection
 
 Reply = dict[str, object]
 
@@ -28,7 +30,8 @@ MAX_PAGE = 1000
 
 
 class Operations:
-    def __init__(self, store: Store, indexer: Indexer) -> None:
+    def __init__(self, store: Store, indexer: Indexer, user_file: str | None) -> None:
+        self._user_file = user_file
         self._store, self._indexer, self._recaller = store, indexer, Recaller(store, indexer)
         # A `Message` that is returned stands under `result`.
         self.by_name: dict[str, tuple[type[Message], Callable[[Ids, Any], Reply | Message]]] = {
@@ -52,11 +55,26 @@ class Operations:
         self.by_name |= {route.name: (route.request, handle) for route, handle in extension}
 
     def health(self) -> contract.Health:
-        embedding, backlog = self._indexer.status()
-        version, extensions = contract.CONTRACT_VERSION, [contract.EXTENSION]
+        notice, (embedding, backlog) = self._store.notice(), self._indexer.status()
         return contract.Health(
-            ok=True, contract_version=version, extensions=extensions, index_backlog=backlog, embedding=embedding
+            ok=True,
+            contract_version=contract.CONTRACT_VERSION,
+            extensions=[contract.EXTENSION],
+            index_backlog=backlog,
+            embedding=embedding,
+            notice=notice,
         )
+
+    def identify(self, ids: Ids) -> Ids:
+        """The home's default user is whoever that was in the home that made the store."""
+        with suppress(OSError, UnicodeError):
+            if (
+                self._user_file
+                and not ids.tenant_id
+                and Path(self._user_file).read_text("utf-8").strip() == ids.user_id
+            ):
+                return ids.kept_under(self._store.local_user(ids.scope.user))
+        return ids
 
     def _recall(self, ids: Ids, asked: requests.Recall) -> Reply:
         zone, words_only = asked.timezone, asked.strategy == "rules-only"
@@ -101,13 +119,15 @@ class Operations:
         return stored
 
     def _export(self, ids: Ids, _: Message) -> Reply:
+        page = self._store.page(_widened(ids), None, None, oldest_first=True)
         facts = [
             {**record.model_dump(), "content": f"{record.user}\n\n{record.assistant}".strip(), "lifecycle": "active"}
-            for record in self._store.page(_widened(ids), None, None, oldest_first=True).records
+            for record in page.records
         ]
         empty: Reply = {name: [] for name in ("preferences", "references", "feedback", "episodes")}
         scope = ids.model_dump(exclude_unset=True)
-        return {"exported": {"scope": scope, "durable": {"profile": None, "facts": facts, **empty}}}
+        exported = {"scope": scope, "durable": {"profile": None, "facts": facts, **empty}}
+        return {"exported": exported, "unreadable": page.unreadable}
 
     def _forget(self, ids: Ids, asked: requests.Target) -> Reply:
         return {"result": {"forgotten": bool(self._store.forget(_widened(ids, [asked.memory_id])))}}
@@ -125,15 +145,16 @@ class Operations:
         self._indexer.wake()
         return contract.Edited(record=record)
 
-    def _list(self, ids: Ids, asked: Listing) -> Page:
+    def _list(self, ids: Ids, asked: Listing) -> contract.Listed:
         limit = _size(asked.limit)
         return self._store.page(_selected(ids, asked), limit, asked.cursor, oldest_first=asked.oldest_first)
 
     def _search(self, ids: Ids, asked: contract.Search) -> contract.Hits:
         if not asked.query.strip():
             raise InvalidRequestError("query: must not be blank")
-        wanted = Filter(ids.scope, asked.all_workspaces)
-        return contract.Hits(hits=self._recaller.search(wanted, Query.of_typing(asked.query), _size(asked.limit)))
+        wanted, end = Filter(ids.scope, asked.all_workspaces, with_global=True), asked.offset + _size(asked.limit)
+        hits = self._recaller.search(wanted, Query.of_typing(asked.query), end + 1)
+        return contract.Hits(hits=hits[asked.offset : end], more=len(hits) > end)
 
 
 def _size(limit: int) -> int:

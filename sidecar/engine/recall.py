@@ -13,7 +13,7 @@ from sidecar.engine.models import Role
 from sidecar.engine.ranking import relevance, scoring, selection
 from sidecar.engine.ranking.exchange import PASSAGE_ID, Shelf
 from sidecar.engine.ranking.packing import Had
-from sidecar.engine.ranking.pool import BY_WORDS, Pool, gather, top
+from sidecar.engine.ranking.pool import Pool, gather, top
 from sidecar.engine.ranking.query import Query
 from sidecar.engine.ranking.scoring import Scores
 from sidecar.engine.storage.corpus import Corpus
@@ -67,7 +67,7 @@ class Recaller:
             return []
         with self._store.snapshot(wanted) as snapshot:
             corpus = snapshot.corpus()
-            pool = corpus and gather(snapshot, corpus, query, np.empty(0, np.int64), max(BY_WORDS, 3 * limit))
+            pool = corpus and gather(snapshot, corpus, query, np.empty(0, np.int64), len(corpus.bodies))
             return list(islice(_hits(snapshot, pool, query), limit)) if pool else []
 
     def _prepare(self, query: Query, wanted: Filter, *, words_only: bool) -> bool:
@@ -93,14 +93,16 @@ def _had(snapshot: Snapshot, corpus: Corpus, exclude: Sequence[str]) -> Had:
 def _hits(snapshot: Snapshot, pool: Pool, query: Query) -> Iterator[Hit]:
     """Each exchange that has a word of the query, or is close in meaning, with its best such passage."""
     scores, shelf, seen = scoring.score(pool, query), Shelf(snapshot, pool.corpus), set()
-    whole = pool.counts[:, [term in query.terms for term in pool.terms]].any(axis=1) | (pool.cosines >= CLOSE)
+    counts = pool.counts[:, [term in query.terms for term in pool.terms]]
+    whole = counts.any(axis=1) | (pool.cosines >= CLOSE)
+    exact = (np.add.reduceat(counts, pool.first).min(axis=1, initial=1) > 0)[pool.owner] & counts.any(axis=1)
     # The index only knows hashes of a word's beginning, so the text has the last word.
     begun = re.compile(re.escape(query.prefix), re.IGNORECASE)
     eligible = scores.total * (whole | pool.counts.any(axis=1))
     best = 0.0
     for slot in top(eligible, len(eligible)):
-        if eligible[slot] < selection.FLOOR * best:
-            return
+        if eligible[slot] < selection.FLOOR * best and not exact[slot]:
+            continue
         entry, number = int(pool.entries[pool.owner[slot]]), int(pool.numbers[slot])
         if entry not in seen and (whole[slot] or begun.search(shelf[entry].text(number))):
             seen.add(entry)

@@ -3,7 +3,7 @@
 import json
 import time
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, ConfigDict, Field, PlainValidator
@@ -55,10 +55,15 @@ class Ids(Strict):
     workspace_id: Name = ""
     agent_id: Name = ""
     session_id: Name = ""
+    _owner: str | None = None
+
+    def kept_under(self, owner: str) -> Self:
+        self._owner = owner
+        return self
 
     @property
     def scope(self) -> Scope:
-        owner = json.dumps([self.tenant_id or None, self.user_id])
+        owner = self._owner or json.dumps([self.tenant_id or None, self.user_id])
         return Scope(owner, self.workspace_id or None, self.agent_id or None)
 
 

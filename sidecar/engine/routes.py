@@ -95,7 +95,7 @@ def _perform(operations: Operations, name: str, headers: dict[str, str], data: b
     if null := next((key for key in _NEVER_NULL if body.get(key, "") is None), None):
         raise InvalidRequestError(f"{null}: must not be null")
     kind, handle = operations.by_name[name]
-    reply = handle(ids, kind.parse(body))
+    reply = handle(operations.identify(ids), kind.parse(body))
     fields = {"result": reply} if isinstance(reply, Message) else reply
     # Unlike pydantic's, this encoder takes half of a surrogate pair.
     envelope = {"ok": True, "contractVersion": CONTRACT_VERSION, "operation": name}

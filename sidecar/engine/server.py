@@ -9,7 +9,13 @@ import sys
 from pathlib import Path
 
 from sidecar.engine.errors import StartupError
-from sidecar.model.contract import CONTRACT_VERSION, DATABASE_VARIABLE, MODEL_VARIABLE, TOKEN_VARIABLE
+from sidecar.model.contract import (
+    CONTRACT_VERSION,
+    DATABASE_VARIABLE,
+    MODEL_VARIABLE,
+    TOKEN_VARIABLE,
+    USER_FILE_VARIABLE,
+)
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -63,4 +69,4 @@ def run(host: str, port: int) -> None:
     from sidecar.engine.operations import Operations
     from sidecar.engine.routes import serve
 
-    asyncio.run(serve(listener, token, Operations(store, indexer)))
+    asyncio.run(serve(listener, token, Operations(store, indexer, os.environ.get(USER_FILE_VARIABLE))))

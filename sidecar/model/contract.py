@@ -9,6 +9,8 @@ agent and workspace exactly, and ignore its session. Their replies stand under `
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
+from pydantic import Field
+
 from sidecar.model.message import Message, Name, Request
 from sidecar.model.record import Hit, Kind, Listing, Page, Record, Selection, Workspace
 
@@ -19,6 +21,10 @@ TOKEN_VARIABLE = "GOODMEMORY_HTTP_BRIDGE_TOKEN"
 PROVIDER_VARIABLE = "GOODMEMORY_STORAGE_PROVIDER"
 DATABASE_VARIABLE = "GOODMEMORY_STORAGE_URL"
 MODEL_VARIABLE = "DSH_MEMORY_EMBEDDING_MODEL"
+# Names the file with the home's default user id. That user gets the memories of a store that another home made.
+USER_FILE_VARIABLE = "DSH_MEMORY_USER_FILE"
+# Where the Hugging Face cache is.
+CACHE_VARIABLES = ("HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "XDG_CACHE_HOME")
 
 # The built-in engine's mark in the SQLite header, which tells its files from GoodMemory's.
 APPLICATION_ID = 0x4453484D
@@ -53,6 +59,8 @@ class Health(Message):
     extensions: list[str] | None = None
     index_backlog: int | None = None
     embedding: Embedding | None = None
+    # What has happened to the store, as a line for the user: it is damaged, or was deleted or replaced while in use.
+    notice: str | None = None
 
 
 class RecallItem(Message):
@@ -89,16 +97,25 @@ class Ids(Message):
     ids: list[str]
 
 
+class Listed(Page):
+    """`unreadable` counts the records of this page that damage has taken. Even an empty page may have a `next`."""
+
+    unreadable: int = 0
+
+
 class Search(Request):
-    """The best records for a person, who may have typed half of the last word."""
+    """The best records for a person, who may have typed half of the last word. Global notes are among them."""
 
     query: str
     limit: int = 20
+    offset: int = Field(default=0, ge=0, lt=2**31)
     all_workspaces: bool = False
 
 
 class Hits(Message):
     hits: list[Hit]
+    # Whether a greater `offset` finds more.
+    more: bool = False
 
 
 class Edit(Request):
@@ -129,7 +146,7 @@ class Workspaces(Message):
 
 REMEMBER_MANY = Route("remember-many", Records, Stored)
 KNOWN = Route("known", Known, Ids)
-LIST = Route("list", Listing, Page)
+LIST = Route("list", Listing, Listed)
 SEARCH = Route("search", Search, Hits)
 # Erases the bytes too.
 FORGET_MANY = Route("forget-many", Selection, Ids)

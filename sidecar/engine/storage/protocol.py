@@ -10,7 +10,8 @@ from typing import Protocol
 
 from sidecar.engine.arrays import Array
 from sidecar.engine.storage.corpus import Corpus
-from sidecar.model.record import Page, Record, Workspace
+from sidecar.model.contract import Listed
+from sidecar.model.record import Record, Workspace
 from sidecar.model.scope import Scope
 
 
@@ -51,12 +52,23 @@ class Snapshot(Protocol):
 class Store(Protocol):
     """A write is durable, and found by its words, when it returns. Vectors follow through `embedded`."""
 
+    @property
+    def openings(self) -> int:
+        """Grows when the store was exchanged while in use, so that what is known about it no longer holds."""
+
+    def notice(self) -> str | None:
+        """What has happened to the store that its user should know."""
+
+    def local_user(self, user: str) -> str:
+        """Under whom this machine's default user is kept: another id, if the store was made in another home."""
+
     def add(self, scope: Scope, new: Sequence[Record]) -> int:
         """Stores those whose ids the user never stored, and counts them."""
 
     def known(self, scope: Scope, ids: Sequence[str]) -> list[str]: ...
 
-    def page(self, wanted: Filter, limit: int | None, cursor: str | None, *, oldest_first: bool) -> Page: ...
+    def page(self, wanted: Filter, limit: int | None, cursor: str | None, *, oldest_first: bool) -> Listed:
+        """A record that damage has made unreadable is counted and passed over."""
 
     def workspaces(self, scope: Scope) -> list[Workspace]:
         """The most recently used first."""

@@ -1,166 +1,249 @@
-"""The SQLite file: recognising it, its migrations, and transactions."""
+"""The SQLite file: transactions, keeping it whole without its log, and following what is done to it meanwhile."""
 
+import os
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from sidecar.engine.errors import ErasureError, StartupError
-from sidecar.model.contract import APPLICATION_ID, DATABASE_VARIABLE, is_builtin
+from sidecar.engine.errors import DamageError, ErasureError, StartupError
+from sidecar.engine.storage.sqlite import schema
 from sidecar.model.errors import StorageError
+from sidecar.model.record import instant
 
 LOCK_WAIT_SECONDS = 2
+# How soon after a write the file alone holds it, so that a plain copy is a backup.
+CHECKPOINT_SECONDS = 0.5
+# A file that has changed within this time may still be being copied.
+SETTLE_SECONDS = 0.2
+NOTICE_SECONDS = 7 * 24 * 3600
+# On macOS, only `fullfsync` makes the drive empty its cache.
+_PRAGMAS = (
+    "synchronous = FULL",
+    "fullfsync = ON",
+    "secure_delete = ON",
+    "temp_store = MEMORY",
+    "journal_size_limit = 8388608",
+)
 
-# Migration N is entry N - 1; `user_version` counts those applied.
-MIGRATIONS = [
-    """
-    -- An absent agent or workspace is ''. `generation` changes when vectors leave or join other than by appending.
-    CREATE TABLE scopes (
-        id INTEGER PRIMARY KEY, owner TEXT NOT NULL, agent TEXT NOT NULL, workspace TEXT NOT NULL,
-        generation INTEGER NOT NULL DEFAULT 0, UNIQUE (owner, agent, workspace));
-    -- Rows are only appended or zeroed in place. Deleting or resizing one would let SQLite rebalance pages, which
-    -- leaves copies of the neighbours' text where even secure_delete does not reach.
-    CREATE TABLE bodies (id INTEGER PRIMARY KEY, text BLOB NOT NULL);
-    -- The body holds the user's text, then from character `reply_start` the assistant's.
-    CREATE TABLE records (
-        seq INTEGER PRIMARY KEY AUTOINCREMENT, scope INTEGER NOT NULL, id TEXT NOT NULL, kind TEXT NOT NULL,
-        at TEXT NOT NULL, micros INTEGER NOT NULL, session TEXT, body INTEGER NOT NULL UNIQUE,
-        reply_start INTEGER NOT NULL, embedded INTEGER NOT NULL DEFAULT 0);
-    CREATE INDEX records_by_id ON records (id);
-    CREATE INDEX records_by_time ON records (scope, micros);
-    CREATE INDEX records_by_session ON records (scope, session, micros);
-    CREATE INDEX records_to_embed ON records (body) WHERE NOT embedded;
-    CREATE TABLE ledger (owner TEXT, id TEXT, PRIMARY KEY (owner, id)) WITHOUT ROWID;
-    CREATE TABLE segments (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, scope INTEGER NOT NULL, passages INTEGER NOT NULL,
-        first_body INTEGER NOT NULL, last_body INTEGER NOT NULL, data BLOB NOT NULL);
-    CREATE INDEX segments_by_scope ON segments (scope, passages, first_body, last_body);
-    CREATE TABLE vectors (body INTEGER PRIMARY KEY, data BLOB NOT NULL);
-    CREATE TABLE sketches (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, scope INTEGER NOT NULL, body INTEGER NOT NULL UNIQUE, bits BLOB NOT NULL);
-    CREATE INDEX sketches_by_scope ON sketches (scope);
-    CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)
-    """,
-    """
-    -- The bodies that another analysis indexed. Their old entries answer until they are replaced.
-    CREATE TABLE stale (body INTEGER PRIMARY KEY);
-    -- Vectors are kept in named indexes, as there is more than one model. A sketch is the signs of a row of vectors.
-    DROP TABLE vectors;
-    DROP TABLE sketches;
-    DELETE FROM settings WHERE name = 'model';
-    CREATE TABLE vectors (body INTEGER NOT NULL, name TEXT NOT NULL, data BLOB NOT NULL, UNIQUE (body, name));
-    CREATE TABLE sketches (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, scope INTEGER NOT NULL, body INTEGER NOT NULL, name TEXT NOT NULL,
-        bits BLOB NOT NULL, UNIQUE (body, name));
-    CREATE INDEX sketches_by_scope ON sketches (scope, name)
-    """,
-]
+
+class _Stat(NamedTuple):
+    inode: int
+    size: int
+    modified: int
 
 
 class Database:
     """One writer and one reader, so that a recall never waits for a write."""
 
     def __init__(self, path: Path, prepare: Callable[[sqlite3.Connection], None]) -> None:
-        self._write_lock, self._read_lock = threading.Lock(), threading.Lock()
-        try:
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            _check_header(path)
-            self._writer = _connect(path)
-            self._migrate(path)
-            self._writer.execute("PRAGMA journal_mode = WAL")
-            self._reader = _connect(path)
-            with self.writing() as db:
-                prepare(db)
-        except OSError as error:
-            raise StartupError(f"cannot open {path}: {error.strerror}; check the path and its permissions") from error
-        except (sqlite3.OperationalError, StorageError) as error:
-            raise StartupError(f"cannot open {path}: {error}; check free space, permissions and other users") from error
-        except sqlite3.DatabaseError as error:
-            raise StartupError(f"{path} is damaged; restore a backup, or move it aside to start empty") from error
-
-    def _migrate(self, path: Path) -> None:
-        if self._version(path) < len(MIGRATIONS):
-            with self.writing() as db:
-                for script in MIGRATIONS[self._version(path) :]:
-                    for statement in script.split(";\n"):
-                        db.execute(statement)
-                db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
-        # Finds most damage without reading a large file through.
-        for (table,) in self._writer.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
-            self._writer.execute(f"SELECT * FROM {table} LIMIT 1").fetchall()
-        # Finishes an erasure that a crash interrupted.
-        self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-
-    def _version(self, path: Path) -> int:
-        version: int = self._writer.execute("PRAGMA user_version").fetchone()[0]
-        _check_version(path, version)
-        return version
+        """`prepare` runs in the first transaction, each time that a file is opened."""
+        self._path, self._prepare = path, prepare
+        self._write_lock, self._read_lock, self._written = threading.Lock(), threading.Lock(), threading.Event()
+        self._event: str | None = None
+        self.openings = 0
+        self._open()
+        threading.Thread(target=self._checkpoint_behind, daemon=True).start()
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """One consistent view. Its lock also guards the caches of the indexes."""
-        with self._read_lock, _transaction(self._reader, "BEGIN"):
+        if _stat(self._path) != self._seen:
+            with self._write_lock:
+                self._follow()
+        with self._read_lock, self._transaction(self._reader, "BEGIN"):
             yield self._reader
+            self._reader.rollback()  # After meeting damage, even a commit of nothing fails.
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        """A transaction that is on the disk when the block ends."""
-        with self._write_lock, _transaction(self._writer, "BEGIN IMMEDIATE"):
-            yield self._writer
+        """A transaction that is on the disk, in the file at the path, when the block ends."""
+        with self._write_lock:
+            self._follow()
+            with self._transaction(self._writer, "BEGIN IMMEDIATE"):
+                yield self._writer
+                self._writer.execute("UPDATE settings SET value = value + 1 WHERE name = 'writes'")
+            self._written.set()
+            if not self._note_own_change():
+                raise StorageError(f"{self._path} was taken away during a write")
 
     @contextmanager
     def erasing(self) -> Iterator[sqlite3.Connection]:
         """A transaction after which no older version of a page is left in the write-ahead log or the file."""
         with self.writing() as db:
             yield db
-        with self._write_lock:
-            busy = self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-        if busy:
+        if not self._checkpoint(LOCK_WAIT_SECONDS):
             raise ErasureError("Another program is reading the database; close it and retry.")
+
+    def notice(self) -> str | None:
+        """What the user should know about the file."""
+        with suppress(DamageError), self.reading() as db:
+            noted = db.execute("SELECT value FROM settings WHERE name = 'notice'").fetchone()
+            if not self.damaged:
+                return noted[0] if noted and noted[0] > instant(time.time() - NOTICE_SECONDS) else None
+        return (
+            f"{self._path} is damaged; save what can be read with `dsh-memory export --all`, "
+            "move the file aside, and import that"
+        )
 
     def close(self) -> None:
         """Waits for open transactions and admits no more."""
-        self._read_lock.acquire()
         self._write_lock.acquire()
+        self._read_lock.acquire()
+        self._disconnect()
+
+    def _open(self) -> None:
+        path, self.damaged = self._path, False
+        try:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            schema.check_header(path)
+            self._writer, self._reader = _connect(path), _connect(path)
+            _check_readable(self._writer)
+            # What is left of a damaged store can still be exported.
+            with suppress(DamageError), self._transaction(self._writer, "BEGIN IMMEDIATE"):
+                schema.migrate(self._writer, path)
+                self._prepare(self._writer)
+                if self._event:
+                    self._writer.execute("REPLACE INTO settings VALUES ('notice', ?)", (self._event,))
+            self._writer.execute("PRAGMA journal_mode = WAL")
+            # Finishes an erasure that a crash interrupted.
+            self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        except OSError as error:
+            raise StartupError(f"cannot open {path}: {error.strerror}; check the path and its permissions") from error
+        except (sqlite3.OperationalError, StorageError) as error:
+            raise StartupError(f"cannot open {path}: {error}; check free space, permissions and other users") from error
+        except sqlite3.DatabaseError as error:
+            raise StartupError(f"{path} is damaged; restore a backup, or move it aside to start empty") from error
+        self._lineage, self._seen, self._event = _lineage(self._writer), _stat(path), None
+        logs = (Path(f"{path.resolve()}-{suffix}") for suffix in ("wal", "shm"))
+        self._logs = {log: found.inode for log in logs if (found := _stat(log))}
+        self.openings += 1
+
+    def _follow(self) -> None:
+        """Opens whatever is at the path now, if that is not what we left there. Needs the write lock."""
+        found = _stat(self._path)
+        if found == self._seen or (self._is_same_inode(found) and self._holds_our_writes()):
+            self._seen = found
+            return
+        with self._read_lock:
+            time.sleep(SETTLE_SECONDS)
+            if _stat(self._path) != found:
+                raise StorageError(f"{self._path} is being written by another program")
+            self._disconnect()
+            try:
+                self._open()
+            except StartupError as error:
+                self._seen = _Stat(-1, 0, 0)
+                raise StorageError(str(error)) from None
+
+    def _disconnect(self) -> None:
+        """Our log must never be played into another file: that would corrupt it."""
+        found, logs = _stat(self._path), []
+        moved = not self._is_same_inode(found)
+        if moved or (found != self._seen and not self._holds_our_writes()):
+            what = "replaced; memory now holds what the new file does" if found else "deleted; memory began again empty"
+            self._event = self._event or f"{instant(time.time())}: while in use, {self._path} was {what}"
+            logs = [log for log, inode in self._logs.items() if (now := _stat(log)) and now.inode == inode]
+            with suppress(sqlite3.Error, OSError):
+                if moved:
+                    self._writer.execute("PRAGMA wal_checkpoint")  # Reaches the old file, wherever it is now.
+                elif logs:
+                    os.truncate(logs[0], 0)
         self._reader.close()
         self._writer.close()
+        self._logs = {}
+        for log in logs:
+            log.unlink(missing_ok=True)
 
+    def _is_same_inode(self, found: _Stat | None) -> bool:
+        return bool(found and self._seen and found.inode == self._seen.inode)
 
-@contextmanager
-def _transaction(db: sqlite3.Connection, begin: str) -> Iterator[None]:
-    try:
-        with db:
-            db.execute(begin)
-            yield
-    except sqlite3.OperationalError as error:
-        raise StorageError(error.sqlite_errorname) from error
+    def _holds_our_writes(self) -> bool:
+        """True of a file that was touched, or written through SQLite by another program; not of a copy put over it."""
+        with closing(sqlite3.connect(f"{self._path.absolute().as_uri()}?immutable=1", uri=True)) as alone:
+            identity, writes = _lineage(alone)
+        return identity == self._lineage[0] and self._lineage[1] <= writes <= _lineage(self._writer)[1]
+
+    def _note_own_change(self) -> bool:
+        found = _stat(self._path)
+        if same := self._is_same_inode(found):
+            self._seen = found
+        return same
+
+    def _checkpoint(self, seconds: float) -> bool:
+        with self._write_lock:
+            self._follow()
+            self._writer.execute(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
+            try:
+                lineage = _lineage(self._writer)
+                if done := not self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    self._lineage = lineage
+            except sqlite3.OperationalError as error:
+                raise StorageError(error.sqlite_errorname) from error
+            finally:
+                self._note_own_change()
+                self._writer.execute(f"PRAGMA busy_timeout = {LOCK_WAIT_SECONDS * 1000}")
+            return done
+
+    def _checkpoint_behind(self) -> None:
+        while self._written.wait():
+            time.sleep(CHECKPOINT_SECONDS)
+            self._written.clear()
+            with suppress(StorageError, sqlite3.Error):
+                if self._checkpoint(0):
+                    continue
+            self._written.set()
+
+    @contextmanager
+    def _transaction(self, db: sqlite3.Connection, begin: str) -> Iterator[None]:
+        try:
+            with db:
+                db.execute(begin)
+                yield
+        except DamageError:
+            self.damaged = True
+            raise
+        except sqlite3.DatabaseError as error:
+            name = getattr(error, "sqlite_errorname", "")
+            if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+                self.damaged = True
+                raise DamageError(name) from error
+            if isinstance(error, sqlite3.OperationalError):
+                raise StorageError(name) from error
+            raise
 
 
 def _connect(path: Path) -> sqlite3.Connection:
     db = sqlite3.connect(path, timeout=LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
-    for pragma in ("synchronous = FULL", "secure_delete = ON", "temp_store = MEMORY", "journal_size_limit = 8388608"):
+    for pragma in _PRAGMAS:
         db.execute(f"PRAGMA {pragma}")
     return db
 
 
-def _check_header(path: Path) -> None:
-    """Refuses a file before SQLite opens it, since even opening may write."""
-    if not path.exists() or not path.stat().st_size:
-        return
-    with path.open("rb") as file:
-        header = file.read(100)
-    if len(header) < 100 or not header.startswith(b"SQLite format 3\0"):
-        raise StartupError(f"{path} is damaged or not a database; restore a backup, or move it aside to start empty")
-    if not is_builtin(header):
-        raise StartupError(
-            f"{path} belongs to another program, such as GoodMemory; "
-            f"give the built-in engine its own file with databasePath or {DATABASE_VARIABLE}"
-        )
-    _check_version(path, int.from_bytes(header[60:64]))
+def _check_readable(db: sqlite3.Connection) -> None:
+    """A file in which no table can be read is refused before anything is written to it."""
+    tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+    for (table,) in tables:
+        with suppress(sqlite3.DatabaseError):
+            db.execute(f"SELECT * FROM {table} LIMIT 1").fetchall()
+            return
+    if tables:
+        raise sqlite3.DatabaseError
 
 
-def _check_version(path: Path, version: int) -> None:
-    if version > len(MIGRATIONS):
-        raise StartupError(f"{path} was written by a newer version (format {version}); upgrade dsh-memory-sidecar")
+def _lineage(db: sqlite3.Connection) -> tuple[str, int]:
+    """Which store this is, and how many writes it has had."""
+    with suppress(sqlite3.DatabaseError, KeyError, ValueError):
+        settings = dict(db.execute("SELECT name, value FROM settings").fetchall())
+        return settings["identity"], int(settings["writes"])
+    return "", 0
+
+
+def _stat(path: Path) -> _Stat | None:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        found = path.stat()
+        return _Stat(found.st_ino, found.st_size, found.st_mtime_ns)
+    return None

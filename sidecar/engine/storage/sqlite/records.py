@@ -1,16 +1,20 @@
 """Reading records."""
 
 import heapq
+from contextlib import suppress
 from itertools import islice
-from sqlite3 import Connection
+from sqlite3 import Connection, DatabaseError
 from typing import LiteralString, NamedTuple
 
+from sidecar.engine.errors import DamageError
 from sidecar.engine.storage.protocol import Filter
 from sidecar.model.record import Kind, Record, Workspace
 from sidecar.model.scope import GLOBAL, Scope
 
 _ROWS = """SELECT micros, seq, records.id, kind, at, workspace, session, scope, body, reply_start
            FROM records JOIN scopes ON scopes.id = scope"""
+# As in modified UTF-8, so that zeros in a body mean erasure or damage.
+_NUL = b"\xc0\x80"
 
 Place = tuple[int, int]  # A row's time and number.
 
@@ -64,11 +68,25 @@ def where(db: Connection, condition: LiteralString, *values: object) -> list[Row
     return [Row(*row) for row in db.execute(f"{_ROWS} WHERE {condition}", values)]
 
 
+def encode(record: Record) -> bytes:
+    return (record.user + record.assistant).encode("utf-8", "surrogatepass").replace(b"\0", _NUL)
+
+
 def record(db: Connection, row: Row) -> Record:
-    (data,) = db.execute("SELECT text FROM bodies WHERE id = ?", (row.body,)).fetchone()
-    both, workspace = data.decode("utf-8", "surrogatepass"), row.workspace or None
+    (data,) = db.execute("SELECT text FROM bodies WHERE id = ?", (row.body,)).fetchone() or (None,)
+    # SQLite does not notice a zeroed page inside a long text.
+    if not isinstance(data, bytes) or bytes(8) in data:
+        raise DamageError("a text is zeroed or gone")
+    both, workspace = data.replace(_NUL, b"\0").decode("utf-8", "surrogatepass"), row.workspace or None
     sides = {"user": both[: row.reply_start], "assistant": both[row.reply_start :]}
     return Record(id=row.id, kind=row.kind, at=row.at, workspace=workspace, session=row.session, **sides)
+
+
+def to_index(db: Connection, row: Row) -> Record:
+    """A text that cannot be read is indexed as empty, so that the others do not wait behind it for ever."""
+    with suppress(DatabaseError, DamageError, ValueError):
+        return record(db, row)
+    return Record(id=row.id, kind=row.kind, at=row.at)
 
 
 def workspaces(db: Connection, scope: Scope) -> list[Workspace]:

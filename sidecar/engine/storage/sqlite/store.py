@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -11,16 +11,18 @@ from sqlite3 import Connection
 from typing import cast
 
 from sidecar.engine.arrays import Array
+from sidecar.engine.errors import DamageError
 from sidecar.engine.storage.protocol import Filter, Snapshot
-from sidecar.engine.storage.sqlite import records, vectors, words
+from sidecar.engine.storage.sqlite import owner, records, salvage, vectors, words
 from sidecar.engine.storage.sqlite.cache import ScopeCache
 from sidecar.engine.storage.sqlite.database import Database
 from sidecar.engine.storage.sqlite.records import Row
 from sidecar.engine.storage.sqlite.segment import Segment
 from sidecar.engine.storage.sqlite.snapshot import SqliteSnapshot
 from sidecar.engine.text.version import ANALYSIS
-from sidecar.model.errors import InvalidRequestError
-from sidecar.model.record import Page, Record, Workspace
+from sidecar.model.contract import Listed
+from sidecar.model.errors import InvalidRequestError, StorageError
+from sidecar.model.record import Record, Workspace
 from sidecar.model.scope import Scope
 
 _INSERT = "INSERT INTO records (scope, id, kind, at, micros, session, body, reply_start) VALUES (?,?,?,?,?,?,?,?)"
@@ -28,8 +30,27 @@ _INSERT = "INSERT INTO records (scope, id, kind, at, micros, session, body, repl
 
 class SqliteStore:
     def __init__(self, path: Path) -> None:
-        self._database = Database(path, _adopt_analysis)
         self._segments, self._sketches = ScopeCache[dict[int, Segment]](), ScopeCache[vectors.Sketches]()
+        self._database = Database(path, self._prepare)
+        # The opening whose bodies are being embedded. The same numbers mean other texts in another file.
+        self._embedding_from = 0
+
+    def _prepare(self, db: Connection) -> None:
+        self._segments.clear()
+        self._sketches.clear()
+        if db.execute("SELECT value FROM settings WHERE name = 'analysis'").fetchone() != (ANALYSIS,):
+            db.execute("INSERT OR IGNORE INTO stale SELECT body FROM records")
+            db.execute("REPLACE INTO settings VALUES ('analysis', ?)", (ANALYSIS,))
+
+    @property
+    def openings(self) -> int:
+        return self._database.openings
+
+    def notice(self) -> str | None:
+        return self._database.notice()
+
+    def local_user(self, user: str) -> str:
+        return owner.resolve(self._database, user)
 
     def add(self, scope: Scope, new: Sequence[Record]) -> int:
         # A huge record that is sent again because its reply came too late must not be indexed again, and late again.
@@ -52,15 +73,18 @@ class SqliteStore:
             query = "SELECT 1 FROM ledger WHERE owner = ? AND id = ?"
             return [name for name in dict.fromkeys(ids) if db.execute(query, (scope.user, name)).fetchone()]
 
-    def page(self, wanted: Filter, limit: int | None, cursor: str | None, *, oldest_first: bool) -> Page:
+    def page(self, wanted: Filter, limit: int | None, cursor: str | None, *, oldest_first: bool) -> Listed:
         place = re.fullmatch(r"(-?\d{1,18}):(\d{1,18})", cursor or "")
         if cursor is not None and not place:
             raise InvalidRequestError("cursor: must be the `next` of an earlier page")
         after = (int(place[1]), int(place[2])) if place else None
-        with self._database.reading() as db:
+        with suppress(DamageError, ValueError, TypeError), self._database.reading() as db:
             rows = records.select(db, wanted, oldest_first=oldest_first, after=after, limit=limit and limit + 1)
             following = f"{rows[-2].micros}:{rows[-2].seq}" if limit and len(rows) > limit else None
-            return Page(records=[records.record(db, row) for row in rows[:limit]], next=following)
+            return Listed(records=[records.record(db, row) for row in rows[:limit]], next=following)
+        with self._database.reading() as db:
+            self._database.damaged = True
+            return salvage.page(db, wanted, limit, after, oldest_first=oldest_first)
 
     def workspaces(self, scope: Scope) -> list[Workspace]:
         with self._database.reading() as db:
@@ -106,12 +130,12 @@ class SqliteStore:
     def reindex(self, limit: int) -> int:
         with self._database.reading() as db:
             rows = records.where(db, "body IN (SELECT body FROM stale ORDER BY body DESC LIMIT ?)", limit)
-            texts = {row.body: records.record(db, row) for row in rows}
+            texts, opening = {row.body: records.to_index(db, row) for row in rows}, self.openings
         if segments := {body: _analyse(record).for_body(body) for body, record in texts.items()}:
             with self._database.writing() as db:
                 # Read again, as a record may have been moved, edited or forgotten meanwhile.
                 rows = [row for body in segments for row in records.where(db, "body = ?", body)]
-                for scope, bodies in _unindex(db, rows).items():
+                for scope, bodies in _unindex(db, rows if opening == self.openings else []).items():
                     words.add(db, scope, [segments[body] for body in bodies])
         return len(segments)
 
@@ -122,17 +146,20 @@ class SqliteStore:
     def unembedded(self, limit: int) -> dict[int, Record]:
         with self._database.reading() as db:
             rows = records.where(db, "NOT embedded ORDER BY body DESC LIMIT ?", limit)
-            return {row.body: records.record(db, row) for row in rows}
+            self._embedding_from = self.openings
+            return {row.body: records.to_index(db, row) for row in rows}
 
     def embedded(self, by_body: Mapping[int, Mapping[str, Mapping[int, Array]]]) -> None:
         with self._database.writing() as db:
             for body, by_index in by_body.items():
-                vectors.save(db, body, by_index)
+                if self._embedding_from == self.openings:
+                    vectors.save(db, body, by_index)
 
     def backlog(self, *, embedding: bool) -> int:
         query = "SELECT count(*) FROM (SELECT body FROM stale UNION SELECT body FROM records WHERE NOT embedded AND ?)"
-        with self._database.reading() as db:
+        with suppress(StorageError), self._database.reading() as db:
             return int(db.execute(query, (embedding,)).fetchone()[0])
+        return 0
 
     def close(self) -> None:
         self._database.close()
@@ -146,12 +173,6 @@ def _analyse(record: Record) -> Segment:
     return Segment.of_text(record.user, record.assistant, _micros(record))
 
 
-def _adopt_analysis(db: Connection) -> None:
-    if db.execute("SELECT value FROM settings WHERE name = 'analysis'").fetchone() != (ANALYSIS,):
-        db.execute("INSERT OR IGNORE INTO stale SELECT body FROM records")
-        db.execute("REPLACE INTO settings VALUES ('analysis', ?)", (ANALYSIS,))
-
-
 def _scope_id(db: Connection, scope: Scope) -> int:
     values = (scope.user, scope.agent or "", scope.workspace or "")
     db.execute("INSERT OR IGNORE INTO scopes (owner, agent, workspace) VALUES (?, ?, ?)", values)
@@ -159,8 +180,7 @@ def _scope_id(db: Connection, scope: Scope) -> int:
 
 
 def _append_body(db: Connection, record: Record) -> int:
-    data = (record.user + record.assistant).encode("utf-8", "surrogatepass")
-    return cast(int, db.execute("INSERT INTO bodies (text) VALUES (?)", (data,)).lastrowid)
+    return cast(int, db.execute("INSERT INTO bodies (text) VALUES (?)", (records.encode(record),)).lastrowid)
 
 
 def _unindex(db: Connection, rows: Sequence[Row]) -> dict[int, list[int]]:

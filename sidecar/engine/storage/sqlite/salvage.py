@@ -1,0 +1,56 @@
+"""Listing what is left of a damaged file. Rows are read one by one, so that a bad page costs only its own."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from sqlite3 import Connection, DatabaseError
+from typing import Any
+
+from sidecar.engine.errors import DamageError
+from sidecar.engine.storage.protocol import Filter
+from sidecar.engine.storage.sqlite import records
+from sidecar.engine.storage.sqlite.records import Place, Row
+from sidecar.model.contract import Listed
+
+_ROW = "SELECT micros, seq, id, kind, at, '', session, scope, body, reply_start FROM records WHERE seq = ?"
+
+
+def page(db: Connection, wanted: Filter, limit: int | None, after: Place | None, *, oldest_first: bool) -> Listed:
+    rows, readable = _select(db, wanted), []
+    later = (place for place in rows if after is None or (place > after if oldest_first else place < after))
+    places = sorted(later, reverse=not oldest_first)
+    for row in filter(None, map(rows.get, places[:limit])):
+        with suppress(DatabaseError, DamageError, ValueError, TypeError):
+            readable.append(records.record(db, row))
+    following = "{}:{}".format(*places[limit - 1]) if limit and len(places) > limit else None
+    return Listed(records=readable, next=following, unreadable=len(places[:limit]) - len(readable))
+
+
+def _select(db: Connection, wanted: Filter) -> dict[Place, Row | None]:
+    """None stands for a row that only the index still knows. A table and its index seldom share the damage."""
+
+    def read(query: str, *values: object) -> Iterator[Any]:
+        with suppress(DatabaseError):
+            yield from db.execute(query, values)
+
+    scope, sources = wanted.scope, ("NOT INDEXED", "INDEXED BY sqlite_autoindex_scopes_1")
+    workspaces = {
+        number: workspace
+        for source in sources
+        for number, agent, workspace in read(
+            f"SELECT id, agent, workspace FROM scopes {source} WHERE owner = ?", scope.user
+        )
+        if (wanted.all_agents or agent == (scope.agent or ""))
+        and (wanted.all_workspaces or workspace == (scope.workspace or ""))
+    }
+    indexed = "SELECT micros, seq FROM records INDEXED BY records_by_time WHERE scope = ?"
+    places = {place[1]: place for number in workspaces for place in read(indexed, number)}
+    ends = [*read("SELECT max(seq) FROM records"), *read("SELECT seq FROM sqlite_sequence WHERE name = 'records'")]
+    found: dict[Place, Row | None] = {}
+    for seq in range(1, max([0, *(end or 0 for (end,) in ends)]) + 1):
+        row = next((Row(*values) for values in read(_ROW, seq)), None)
+        if row is None or row.scope not in workspaces or not isinstance(row.micros, int):
+            if seq in places and wanted.ids is None and wanted.session is None:
+                found[places[seq]] = None
+        elif wanted.session in (None, row.session) and (wanted.ids is None or row.id in wanted.ids):
+            found[row[:2]] = row._replace(workspace=workspaces[row.scope])
+    return found
