@@ -2,13 +2,16 @@
 
 import hashlib
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from sidecar.model.message import Message, Name, Request
 from sidecar.model.text import storable
 
 # A continuation is a reply without a prompt; it follows its session's previous record. A note has `user` text only.
 Kind = Literal["exchange", "continuation", "note"]
+Extra = Annotated[str | None, Field(exclude_if=lambda value: value is None)]
 
 
 class Record(Message):
@@ -21,6 +24,16 @@ class Record(Message):
     session: str | None = None
     user: str = ""
     assistant: str = ""
+    # Of a note: the user, or the assistant through a tool. Only the user's own words ever stand.
+    author: Literal["user", "assistant"] = "user"
+    # Of the assistant's note: sentences that the daemon found in what the user typed, and the id that it retires.
+    quote: Extra = None
+    replaces: Extra = None
+    # The work tree in which it was made, and when it was last edited.
+    folder: Extra = None
+    edited_at: Extra = None
+    # The teammate whose memory this is, if it is not the reader's own.
+    member: Extra = None
 
 
 class Selection(Request):

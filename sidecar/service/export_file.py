@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -27,6 +27,7 @@ class _Line(BaseModel):
     session: Name | None = None
     user: Side = ""
     assistant: Side = ""
+    author: Literal["user", "assistant"] = "user"
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:

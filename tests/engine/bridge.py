@@ -37,6 +37,7 @@ def record(name, user, assistant="Noted.", *, at="2026-03-01T10:00:00Z", session
         "session": session,
         "user": user,
         "assistant": assistant,
+        "author": "user",
     }
 
 

@@ -19,6 +19,7 @@ LINE = {
     "session": "s",
     "user": "端口\u2028是 7100",
     "assistant": "Noted.",
+    "author": "user",
 }
 
 
