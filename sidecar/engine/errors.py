@@ -18,6 +18,10 @@ class DamageError(StorageError):
     """A part of the store cannot be read, and will not be later."""
 
 
+class StaleEditError(Exception):
+    """The record no longer has the text that its editor saw."""
+
+
 class RequestError(Exception):
     """A request is refused, with the status and code of the contract."""
 

@@ -6,11 +6,13 @@ import math
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from sidecar.engine import requests
+from sidecar.engine.errors import StaleEditError
 from sidecar.engine.indexer import Indexer
 from sidecar.engine.ranking.packing import SEPARATOR
 from sidecar.engine.ranking.query import Query
@@ -22,11 +24,12 @@ from sidecar.model import contract
 from sidecar.model.contract import Stored
 from sidecar.model.errors import InvalidRequestError
 from sidecar.model.message import Message
-from sidecar.model.record import Listing, Record, Selection
+from sidecar.model.record import Listing, Record, Selection, SessionListing
 
 Reply = dict[str, object]
 
 MAX_PAGE = 1000
+MAX_COMPLETIONS = 5
 
 
 class Operations:
@@ -46,6 +49,8 @@ class Operations:
         extension: list[tuple[contract.Route[Any, Any], Callable[[Ids, Any], Message]]] = [
             (contract.KNOWN, lambda ids, asked: contract.Ids(ids=store.known(ids.scope, asked.ids))),
             (contract.LIST, self._list),
+            (contract.SESSIONS, self._sessions),
+            (contract.COMPLETE, self._complete),
             (contract.SEARCH, self._search),
             (contract.FORGET_MANY, lambda ids, asked: contract.Ids(ids=store.forget(_selected(ids, asked)))),
             (contract.EDIT, self._edit),
@@ -141,13 +146,25 @@ class Operations:
 
     def _edit(self, ids: Ids, asked: contract.Edit) -> contract.Edited:
         wanted = Filter(ids.scope, all_workspaces=True, ids=[asked.memory_id])
-        record = self._store.edit(wanted, asked.user, asked.assistant)
+        try:
+            record = self._store.edit(wanted, asked.user, asked.assistant, asked.seen)
+        except StaleEditError:
+            return contract.Edited(record=None, conflict=True)
         self._indexer.wake()
         return contract.Edited(record=record)
 
     def _list(self, ids: Ids, asked: Listing) -> contract.Listed:
-        limit = _size(asked.limit)
-        return self._store.page(_selected(ids, asked), limit, asked.cursor, oldest_first=asked.oldest_first)
+        since, until = (datetime.fromisoformat(at) if at else None for at in (asked.since, asked.until))
+        wanted = replace(_selected(ids, asked), since=since, until=until)
+        return self._store.page(wanted, _size(asked.limit), asked.cursor, oldest_first=asked.oldest_first)
+
+    def _sessions(self, ids: Ids, asked: SessionListing) -> contract.Sessions:
+        wanted = Filter(ids.scope, asked.all_workspaces)
+        return contract.Sessions(sessions=self._store.sessions(wanted, asked.names, _size(asked.limit)))
+
+    def _complete(self, ids: Ids, asked: contract.Complete) -> contract.Ids:
+        wanted = Filter(ids.scope, all_workspaces=True)
+        return contract.Ids(ids=self._store.completions(wanted, asked.of, asked.start, MAX_COMPLETIONS))
 
     def _search(self, ids: Ids, asked: contract.Search) -> contract.Hits:
         if not asked.query.strip():

@@ -12,7 +12,18 @@ from typing import Generic, Literal, TypeVar
 from pydantic import Field
 
 from sidecar.model.message import Message, Name, Request
-from sidecar.model.record import Hit, Kind, Listing, Page, Record, Selection, Workspace
+from sidecar.model.record import (
+    Hit,
+    Kind,
+    Listing,
+    Page,
+    Record,
+    Selection,
+    SessionListing,
+    SessionSummary,
+    Sides,
+    Workspace,
+)
 
 CONTRACT_VERSION = "phase-39.http-memory.v1"
 EXTENSION = "dsh-memory.v1"
@@ -119,15 +130,31 @@ class Hits(Message):
 
 
 class Edit(Request):
-    """Replaces the given sides in place, in any workspace; the old bytes are erased."""
+    """Replaces the given sides in place, in any workspace; the old bytes are erased.
+
+    With `seen`, only if that is still the record's text. Otherwise the reply says `conflict`.
+    """
 
     memory_id: Name
     user: str | None = None
     assistant: str | None = None
+    seen: Sides | None = None
 
 
 class Edited(Message):
     record: Record | None
+    conflict: bool = False
+
+
+class Complete(Request):
+    """The first few ids of records, or of sessions, that begin with `start`, in any workspace and in order."""
+
+    of: Literal["id", "session"]
+    start: Name
+
+
+class Sessions(Message):
+    sessions: list[SessionSummary]
 
 
 class Move(Request):
@@ -147,6 +174,8 @@ class Workspaces(Message):
 REMEMBER_MANY = Route("remember-many", Records, Stored)
 KNOWN = Route("known", Known, Ids)
 LIST = Route("list", Listing, Listed)
+SESSIONS = Route("sessions", SessionListing, Sessions)
+COMPLETE = Route("complete", Complete, Ids)
 SEARCH = Route("search", Search, Hits)
 # Erases the bytes too.
 FORGET_MANY = Route("forget-many", Selection, Ids)

@@ -1,17 +1,28 @@
 """A memory, and the ways to choose and show some."""
 
+import contextlib
 import hashlib
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from sidecar.model.message import Message, Name, Request
-from sidecar.model.text import storable
+from sidecar.model.text import cut, storable
 
 # A continuation is a reply without a prompt; it follows its session's previous record. A note has `user` text only.
 Kind = Literal["exchange", "continuation", "note"]
 Extra = Annotated[str | None, Field(exclude_if=lambda value: value is None)]
+
+
+def _zoned(written: str) -> str:
+    with contextlib.suppress(ValueError):
+        if datetime.fromisoformat(written).tzinfo:
+            return written
+    raise ValueError("must be an RFC 3339 time")
+
+
+Time = Annotated[Name, AfterValidator(_zoned)]
 
 
 class Record(Message):
@@ -45,8 +56,13 @@ class Selection(Request):
 
 
 class Listing(Selection):
-    """Newest first unless `oldest_first`. `cursor` is the `next` of the page before."""
+    """Newest first unless `oldest_first`. `cursor` is the `next` of the page before.
 
+    `since` is the earliest time that counts, and `until` the first that no longer does.
+    """
+
+    since: Time | None = None
+    until: Time | None = None
     limit: int = 100
     cursor: str | None = None
     oldest_first: bool = False
@@ -67,6 +83,38 @@ class Workspace(Message):
     workspace: str | None
     count: int
     last_at: str
+
+
+class SessionListing(Request):
+    """The sessions of a scope, or only those that are named; the most recently active first."""
+
+    all_workspaces: bool = False
+    names: list[Name] | None = None
+    limit: int = 100
+
+
+class SessionSummary(Message):
+    """`prompt` is the start of the first thing that the user said in it."""
+
+    id: str
+    workspace: str | None
+    count: int
+    first_at: str
+    last_at: str
+    prompt: str
+
+    @classmethod
+    def of(cls, name: str, count: int, first: Record, last_at: str) -> Self:
+        prompt = cut(first.user or first.assistant, 300)
+        return cls(id=name, workspace=first.workspace, count=count, first_at=first.at, last_at=last_at, prompt=prompt)
+
+
+class Sides(Request):
+    user: str
+    assistant: str
+
+    def match(self, record: Record) -> bool:
+        return (self.user, self.assistant) == (record.user, record.assistant)
 
 
 def short_id(*parts: str) -> str:

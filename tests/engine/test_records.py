@@ -71,7 +71,7 @@ def test_an_edit_keeps_the_record_and_renews_its_passages(memory):
     assert [edited] == memory.records() == [record("a", "The gazebo is red.", "Lovely.")]
     assert "red" in memory.recall("gazebo", exclude=before["passageIds"])
     assert memory.search("blue") == []
-    assert memory.call("edit", memoryId="nope", user="x") == {"record": None}
+    assert memory.call("edit", memoryId="nope", user="x") == {"record": None, "conflict": False}
     assert memory.post("edit", memoryId="a", user="", assistant="")[0] == 400
 
 

@@ -6,12 +6,13 @@ A body is one version of a record's text. Its number is never used again: an edi
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Protocol
+from datetime import datetime
+from typing import Literal, Protocol
 
 from sidecar.engine.arrays import Array
 from sidecar.engine.storage.corpus import Corpus
 from sidecar.model.contract import Listed
-from sidecar.model.record import Record, Workspace
+from sidecar.model.record import Record, SessionSummary, Sides, Workspace
 from sidecar.model.scope import Scope
 
 
@@ -25,6 +26,9 @@ class Filter:
     with_global: bool = False
     ids: Sequence[str] | None = None
     session: str | None = None
+    # From `since`, and before `until`.
+    since: datetime | None = None
+    until: datetime | None = None
 
 
 class Snapshot(Protocol):
@@ -73,11 +77,20 @@ class Store(Protocol):
     def workspaces(self, scope: Scope) -> list[Workspace]:
         """The most recently used first."""
 
+    def sessions(self, wanted: Filter, names: Sequence[str] | None, limit: int) -> list[SessionSummary]:
+        """Those of the filter's whole scopes, or only the named ones; the most recently active first."""
+
+    def completions(self, wanted: Filter, of: Literal["id", "session"], start: str, limit: int) -> list[str]:
+        """The distinct values of that field, in the filter's whole scopes, that begin with `start`; in order."""
+
     def forget(self, wanted: Filter) -> list[str]:
         """Erases the records with all that was derived from them. Their ids stay known."""
 
-    def edit(self, wanted: Filter, user: str | None, assistant: str | None) -> Record | None:
-        """Replaces the sides that are given in the one record that is wanted, and erases the old text."""
+    def edit(self, wanted: Filter, user: str | None, assistant: str | None, seen: Sides | None = None) -> Record | None:
+        """Replaces the sides that are given in the one record that is wanted, and erases the old text.
+
+        Raises `StaleEditError` if its text is no longer the one that was `seen`.
+        """
 
     def move(self, scope: Scope, workspace: str) -> int: ...
 

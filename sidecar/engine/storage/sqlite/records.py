@@ -1,20 +1,25 @@
 """Reading records."""
 
 import heapq
+import json
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 from sqlite3 import Connection, DatabaseError
-from typing import LiteralString, NamedTuple
+from typing import Literal, LiteralString, NamedTuple
 
 from sidecar.engine.errors import DamageError
 from sidecar.engine.storage.protocol import Filter
-from sidecar.model.record import Kind, Record, Workspace
+from sidecar.model.record import Kind, Record, SessionSummary, Workspace
 from sidecar.model.scope import GLOBAL, Scope
 
 _ROWS = """SELECT micros, seq, records.id, kind, at, workspace, session, scope, body, reply_start
            FROM records JOIN scopes ON scopes.id = scope"""
 # As in modified UTF-8, so that zeros in a body mean erasure or damage.
 _NUL = b"\xc0\x80"
+_AMONG = "IN (SELECT value FROM json_each(?))"
 
 Place = tuple[int, int]  # A row's time and number.
 
@@ -34,6 +39,10 @@ class Row(NamedTuple):
     reply_start: int
 
 
+def micros(moment: datetime) -> int:
+    return (moment - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
+
+
 def scope_ids(db: Connection, wanted: Filter) -> list[int]:
     scope = wanted.scope
     workspaces = (scope.workspace or "", GLOBAL if wanted.with_global else None)
@@ -47,12 +56,18 @@ def select(
 ) -> list[Row]:
     """Rows in order of time. Each scope is read along its index, so a page costs the same however many follow."""
     scopes = scope_ids(db, wanted)
+    earliest = micros(wanted.since) if wanted.since else -(2**63)
+    end = micros(wanted.until) if wanted.until else 2**63 - 1
     if wanted.ids is not None:
         named = (row for name in set(wanted.ids) for row in where(db, "records.id = ?", name))
         rows = (row for row in named if row.scope in scopes and wanted.session in (None, row.session))
+        rows = (row for row in rows if earliest <= row.micros < end)
         later = (row for row in rows if after is None or (row[:2] > after if oldest_first else row[:2] < after))
         return sorted(later, reverse=not oldest_first)[:limit]
-    query, values = f"{_ROWS} WHERE scope = ?", list[object]()
+    # SQLite seeks by one bound on each side, so the cursor tightens that.
+    if after:
+        earliest, end = (max(earliest, after[0]), end) if oldest_first else (earliest, min(end, after[0] + 1))
+    query, values = f"{_ROWS} WHERE scope = ? AND micros >= ? AND micros < ?", list[object]((earliest, end))
     if wanted.session is not None:
         query += " AND session = ?"
         values.append(wanted.session)
@@ -95,3 +110,24 @@ def workspaces(db: Connection, scope: Scope) -> list[Workspace]:
         count = db.execute("SELECT count(*) FROM records WHERE scope = ?", (number,)).fetchone()[0]
         found += [(row, count) for row in where(db, "scope = ? ORDER BY micros DESC, seq DESC LIMIT 1", number)]
     return [Workspace(workspace=row.workspace or None, count=n, last_at=row.at) for row, n in sorted(found)[::-1]]
+
+
+def sessions(db: Connection, wanted: Filter, names: Sequence[str] | None, limit: int) -> list[SessionSummary]:
+    scopes = json.dumps(scope_ids(db, wanted))
+    among, values = ("IS NOT NULL", ()) if names is None else (_AMONG, (json.dumps(names),))
+    query = f"""SELECT session, count(*), max(micros), seq FROM records WHERE scope {_AMONG} AND session {among}
+                GROUP BY session ORDER BY max(micros) DESC LIMIT ?"""
+    found = []
+    for name, count, _, last in db.execute(query, (scopes, *values, limit)).fetchall():
+        [first] = select(db, replace(wanted, session=name), limit=1)
+        found.append(SessionSummary.of(name, count, record(db, first), where(db, "seq = ?", last)[0].at))
+    return found
+
+
+def completions(db: Connection, wanted: Filter, of: Literal["id", "session"], start: str, limit: int) -> list[str]:
+    # The plus keeps SQLite from reading a whole scope in search of an id.
+    scope = "+scope" if of == "id" else "scope"
+    query = f"SELECT DISTINCT {of} FROM records WHERE {scope} {_AMONG} AND {of} >= ? AND {of} < ? ORDER BY 1 LIMIT ?"
+    return [
+        row[0] for row in db.execute(query, (json.dumps(scope_ids(db, wanted)), start, f"{start}\U0010ffff", limit))
+    ]

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from sqlite3 import Connection
-from typing import cast
+from typing import Literal, cast
 
 from sidecar.engine.arrays import Array
-from sidecar.engine.errors import DamageError
+from sidecar.engine.errors import DamageError, StaleEditError
 from sidecar.engine.storage.protocol import Filter, Snapshot
 from sidecar.engine.storage.sqlite import owner, records, salvage, vectors, words
 from sidecar.engine.storage.sqlite.cache import ScopeCache
@@ -22,7 +22,7 @@ from sidecar.engine.storage.sqlite.snapshot import SqliteSnapshot
 from sidecar.engine.text.version import ANALYSIS
 from sidecar.model.contract import Listed
 from sidecar.model.errors import InvalidRequestError, StorageError
-from sidecar.model.record import Record, Workspace
+from sidecar.model.record import Record, SessionSummary, Sides, Workspace
 from sidecar.model.scope import Scope
 
 _INSERT = "INSERT INTO records (scope, id, kind, at, micros, session, body, reply_start) VALUES (?,?,?,?,?,?,?,?)"
@@ -90,6 +90,14 @@ class SqliteStore:
         with self._database.reading() as db:
             return records.workspaces(db, scope)
 
+    def sessions(self, wanted: Filter, names: Sequence[str] | None, limit: int) -> list[SessionSummary]:
+        with self._database.reading() as db:
+            return records.sessions(db, wanted, names, limit)
+
+    def completions(self, wanted: Filter, of: Literal["id", "session"], start: str, limit: int) -> list[str]:
+        with self._database.reading() as db:
+            return records.completions(db, wanted, of, start, limit)
+
     def forget(self, wanted: Filter) -> list[str]:
         with self._database.erasing() as db:
             rows = records.select(db, wanted)
@@ -97,11 +105,14 @@ class SqliteStore:
             db.executemany("DELETE FROM records WHERE seq = ?", [(row.seq,) for row in rows])
         return [row.id for row in rows]
 
-    def edit(self, wanted: Filter, user: str | None, assistant: str | None) -> Record | None:
+    def edit(self, wanted: Filter, user: str | None, assistant: str | None, seen: Sides | None = None) -> Record | None:
         sides = {side: text for side, text in (("user", user), ("assistant", assistant)) if text is not None}
         with self._database.erasing() as db:
             for row in records.select(db, wanted, limit=1):
-                record = records.record(db, row).model_copy(update=sides)
+                old = records.record(db, row)
+                if seen and not seen.match(old):
+                    raise StaleEditError
+                record = old.model_copy(update=sides)
                 if not (record.user + record.assistant).strip():
                     raise InvalidRequestError("An edit must leave some text; forget the memory instead.")
                 _erase_bodies(db, [row])
@@ -166,7 +177,7 @@ class SqliteStore:
 
 
 def _micros(record: Record) -> int:
-    return (datetime.fromisoformat(record.at) - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
+    return records.micros(datetime.fromisoformat(record.at))
 
 
 def _analyse(record: Record) -> Segment:
