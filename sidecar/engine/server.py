@@ -1,11 +1,13 @@
 """The bridge process: start-up and shutdown."""
 
 import asyncio
+import gc
 import json
 import os
 import signal
 import socket
 import sys
+from importlib import import_module
 from pathlib import Path
 
 from sidecar.engine.errors import StartupError
@@ -30,11 +32,23 @@ def _database_path() -> Path:
     return Path(os.environ.get(DATABASE_VARIABLE) or home / "memory-sidecar" / "memory.sqlite").expanduser()
 
 
+def _import_aiohttp() -> None:
+    """Importing it loads the system's certificates for its client, which is slow and which we never use."""
+    chosen, os.environ["SSL_CERT_FILE"] = os.environ.get("SSL_CERT_FILE"), os.devnull
+    import_module("aiohttp")
+    del os.environ["SSL_CERT_FILE"]
+    if chosen:
+        os.environ["SSL_CERT_FILE"] = chosen
+
+
 def run(host: str, port: int) -> None:
     """Serves until SIGTERM or SIGINT, then ends the process."""
     os.umask(0o077)
     # The matrices are small, and idle worker threads spin. These are read on import.
     os.environ.update(OPENBLAS_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
+    # A start would spend tens of milliseconds each on looking for plugins and on collecting nothing.
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
+    gc.disable()
     from sidecar.engine.indexer import Indexer
     from sidecar.engine.storage.sqlite.store import SqliteStore
 
@@ -66,7 +80,10 @@ def run(host: str, port: int) -> None:
     sys.setswitchinterval(0.0002)
     # The model loads while the rest is imported.
     indexer = Indexer(store, os.environ.get(MODEL_VARIABLE))
+    _import_aiohttp()
     from sidecar.engine.operations import Operations
     from sidecar.engine.routes import serve
 
+    gc.freeze()
+    gc.enable()
     asyncio.run(serve(listener, token, Operations(store, indexer, os.environ.get(USER_FILE_VARIABLE))))
