@@ -1,6 +1,7 @@
 """The bridge process: start-up and shutdown."""
 
 import asyncio
+import ctypes
 import gc
 import json
 import os
@@ -41,6 +42,13 @@ def _import_aiohttp() -> None:
         os.environ["SSL_CERT_FILE"] = chosen
 
 
+def _use_one_heap() -> None:
+    """glibc gives each thread its own, and the 40 MB that loading the models frees would never be used again."""
+    arena_max = -8
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(arena_max, 1)
+
+
 def run(host: str, port: int) -> None:
     """Serves until SIGTERM or SIGINT, then ends the process."""
     os.umask(0o077)
@@ -49,6 +57,7 @@ def run(host: str, port: int) -> None:
     # A start would spend tens of milliseconds each on looking for plugins and on collecting nothing.
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
     gc.disable()
+    _use_one_heap()
     from sidecar.engine.indexer import Indexer
     from sidecar.engine.storage.sqlite.store import SqliteStore
 
