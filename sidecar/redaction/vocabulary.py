@@ -65,3 +65,9 @@ FLAG_TALK = word_set("""
     flag flags argument arguments switch parameter instead takes works requires accepts expects needs sets overrides
     prompts reads makes lets gets leaks shows fails cannot
 """)
+# Passwords that come with a product or a tutorial, and that a conversation also uses as words.
+DEFAULT_PASSWORDS = word_set("""
+    postgres postgresql mariadb mongodb oracle rabbitmq elastic grafana keycloak airflow jenkins wordpress minioadmin
+    docker ubuntu debian raspberry vagrant tomcat django laravel cassandra clickhouse superset administrator manager
+    system public example sample develop development production testing foobar
+""")

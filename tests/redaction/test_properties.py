@@ -7,15 +7,26 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sidecar import redaction as secrets
-from sidecar.redaction import redact
+from sidecar.redaction import redact, rules
 from tests.redaction.labelled_samples import ALPHANUMERIC, build, load
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=120)
 
 SAMPLES = [sample.text for name in ("tuning-secrets", "tuning-ordinary") for sample in load(name)]
 ANY_TEXT = st.text(st.characters(exclude_categories=()), max_size=30)  # with NULs and lone surrogates
-MARKS = st.sampled_from(["<private>", "</private>", "[redacted]", "[private]", "password", "密码", *" \n\"'`=:|\\"])
+MARKS = st.sampled_from(
+    [
+        "<private>",
+        "</private>",
+        "<Private>",
+        "</Private>",
+        "[redacted]",
+        "[private]",
+        "password",
+        "密码",
+        *" \n\"'`=:|\\",
+    ]
+)
 SCRAPS = st.builds(
     lambda text, start, length: text[start : start + length],
     st.sampled_from(SAMPLES),
@@ -85,6 +96,6 @@ def test_a_text_that_never_settles_is_withheld(monkeypatch):
     def first_digit(text):
         return [match.span() for match in re.finditer(r"\d", text.raw)][:1]
 
-    monkeypatch.setattr(secrets, "_FINDERS", (first_digit,))
+    monkeypatch.setattr(rules, "_FINDERS", (first_digit,))
     assert redact("a 1 2") == "a [redacted] [redacted]"
     assert redact("a " + "1 " * 20) == "[redacted]"
