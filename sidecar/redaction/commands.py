@@ -44,7 +44,8 @@ _CONNECT_CALL = Pattern(
 )
 _SIGN_CALL = Pattern(rf"""jwt\.(?:sign|verify|encode|decode)\({_CALL_ARGUMENT} ?(?=["'])""")
 _SECURE_STRING = Pattern(r"""(?i)-SecureString (?:-String )?(?=["'])""")
-_NET_USER = Pattern(r"net user [\w.-]{1,40} (?![/*])")
+_NET_USER = Pattern(r"net use(?:r [\w.-]{1,40}| (?:\w: )?\\\\\S{1,200}+(?: /user:\S{1,80}+)?) (?![/*])")
+_REDIS_AUTH = Pattern(r"(?<![^\n>] )(?<![^\s>`])AUTH (?:[a-z]{1,30} )?")
 _CLI_LOGIN = Pattern(r"login(?<=[a-z] login) (?=[A-Za-z0-9]{32})")
 _PGPASS = Pattern(r":[56]432:[\w*-]{1,64}:[\w*.-]{1,64}:")
 _PIPED = Pattern(
@@ -52,7 +53,17 @@ _PIPED = Pattern(
 )
 _AFTER_ACCOUNT = Pattern(
     r"(?:htpasswd -[a-zA-Z]{0,4}b[a-zA-Z]{0,4}(?: [^\s|>]++(?= [^\s|>])){1,2}"
-    r"|(?:add_user|alias set \S{1,80}+ http\S{1,200}+) \S{1,80}+) "
+    r"|(?:add_user|change_password|authenticate_user|wpa_passphrase|(?:alias set|host add) \S{1,80}+ http\S{1,200}+)"
+    r" \S{1,80}+) "
+)
+_AFTER_ACCOUNT_KEYWORDS = (
+    "htpasswd",
+    "add_user ",
+    "change_pass",
+    "authenticate_",
+    "wpa_pass",
+    "alias set ",
+    "host add ",
 )
 
 # Each pattern starts at one of its keywords and ends where the credential starts.
@@ -62,8 +73,9 @@ _LEADS = (
     (_CONNECT_CALL, ("getconnection(", "mysql", "new pdo(", "new mysqli("), Kind.PASSWORD, Setting.LITERAL),
     (_SIGN_CALL, ("jwt.",), Kind.SECRET, Setting.LITERAL),
     (_SECURE_STRING, ("-securestring ",), Kind.PASSWORD, Setting.LITERAL),
-    (_AFTER_ACCOUNT, ("htpasswd", "add_user ", "alias set "), Kind.PASSWORD, Setting.ARGUMENT),
-    (_NET_USER, ("net user ",), Kind.PASSWORD, Setting.NEARBY),
+    (_AFTER_ACCOUNT, _AFTER_ACCOUNT_KEYWORDS, Kind.PASSWORD, Setting.ARGUMENT),
+    (_NET_USER, ("net use",), Kind.PASSWORD, Setting.NEARBY),
+    (_REDIS_AUTH, ("auth ",), Kind.PASSWORD, Setting.NEARBY),
     (_CLI_LOGIN, ("login ",), Kind.TOKEN, Setting.NEARBY),
     (_PGPASS, (":5432:", ":6432:"), Kind.PASSWORD, Setting.LITERAL),
 )

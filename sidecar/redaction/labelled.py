@@ -10,6 +10,8 @@ from sidecar.redaction.scan import Pattern, Span, Text
 _WORD_CHARACTERS = string.ascii_letters + string.digits
 _NAME_CHARACTERS = _WORD_CHARACTERS + "_.-"
 _NAME_REACH = 64
+# The rules find and judge a value within these distances of its name.
+_REACH_BACK, _REACH_ON = 128, 1024
 _REST_OF_NAME = Pattern(rf"[\w-]{{1,{_NAME_REACH}}}+(?![\w-])")
 _CHINESE = Pattern("|".join(names.CHINESE))
 # After these a name is part of code or data, so the sentence rules need not run.
@@ -19,15 +21,26 @@ _CODE_GOES_ON = ('":', "':", '\\":', '",', "',", "=", "[", "/", '">')
 def find(text: Text) -> Iterator[Span]:
     raw = text.raw
     done = 0
+    # Each name costs dozens of patterns, and a text with thousands of names mostly repeats itself.
+    harmless: set[tuple[str, str]] = set()
     for label in _labels(text):
         if label.end <= done:
             continue
-        span = sentences.value_after_account(raw, label) or assignments.value_of(raw, label)
-        if not span and not raw.startswith(_CODE_GOES_ON, label.end):
-            span = sentences.value_of(raw, label) or sentences.value_before(raw, label)
-        if span:
+        around = raw[max(0, label.start - _REACH_BACK) : label.end], raw[label.end : label.end + _REACH_ON]
+        if around in harmless:
+            continue
+        if span := _value_of(raw, label):
             done = max(done, span[1])
             yield span
+        else:
+            harmless.add(around)
+
+
+def _value_of(text: str, label: Label) -> Span | None:
+    span = sentences.value_after_account(text, label) or assignments.value_of(text, label)
+    if span or text.startswith(_CODE_GOES_ON, label.end):
+        return span
+    return sentences.value_of(text, label) or sentences.value_before(text, label)
 
 
 def _labels(text: Text) -> list[Label]:

@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Iterator
 
 from sidecar.redaction import (
+    calls,
     commands,
     headers,
     keyblocks,
+    kubernetes,
     labelled,
     phrases,
     private,
+    providers,
     tables,
     tokens,
     unnamed,
@@ -18,7 +21,8 @@ from sidecar.redaction.scan import Span, Text
 
 REDACTED = "[redacted]"
 PRIVATE = "[private]"
-_FINDERS = tuple(rule.find for rule in (tokens, keyblocks, urls, headers, commands, labelled, phrases, tables, unnamed))
+_RULES = (tokens, providers, keyblocks, urls, headers, commands, calls, kubernetes, labelled, phrases, tables, unnamed)
+_FINDERS = tuple(rule.find for rule in _RULES)
 _MAX_PASSES = 12
 
 

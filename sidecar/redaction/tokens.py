@@ -54,10 +54,16 @@ _CAMEL_CASE = Pattern(r"[a-z]*+(?:[A-Z][a-z]{2,}+)++\d{0,2}")
 
 
 def find(text: Text) -> Iterator[Span]:
-    for start, end in text.long_runs:
+    for start, end in runs(text):
         yield from _tokens_in_run(text.raw, start, end)
+
+
+def runs(text: Text) -> Iterator[Span]:
+    """Where a token can stand."""
+    for start, end in text.long_runs:
+        yield start, end
         if start and (escape := _ESCAPE.re.match(text.raw, start - 1)):
-            yield from _tokens_in_run(text.raw, escape.end(), end)
+            yield escape.end(), end
 
 
 def _tokens_in_run(text: str, start: int, end: int) -> Iterator[Span]:

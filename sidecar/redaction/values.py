@@ -133,6 +133,12 @@ def _is_bare_secret(value: str, kind: Kind, setting: Setting, name: str, after: 
     is_spoken = setting in (Setting.SENTENCE, Setting.NEARBY)
     if is_spoken and kind < Kind.PASSWORD:
         kind = min(kind, Kind.TOKEN)  # "the secret is patience"
+    if (
+        setting == Setting.NEARBY
+        and not _UNMISTAKABLE.re.match(value)
+        and not shapes.is_random(value.partition(",")[0])
+    ):
+        return False
     is_sibling = name[-1:].isdigit() and name[:-1] == value[:-1]  # password1 = password2
     if is_sibling or name.endswith(f".{value}") or not is_literal_secret(value, kind, name):
         return False
@@ -144,8 +150,6 @@ def _is_bare_secret(value: str, kind: Kind, setting: Setting, name: str, after: 
     if setting == Setting.LITERAL or is_random:
         return True
     if setting == Setting.ARGUMENT and value.startswith(("id=", "type=")):  # docker build --secret id=npmrc
-        return False
-    if setting == Setting.NEARBY and not _UNMISTAKABLE.re.match(value):
         return False
     if shapes.is_ordinary_word(value) or _is_name(value):
         return False

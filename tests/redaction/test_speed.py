@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from sidecar.redaction import redact
+from sidecar.redaction import labelled, redact
 from tests.redaction.labelled_samples import build
 
 # An opening, then a unit that repeats.
@@ -24,6 +24,9 @@ HOSTILE = [
     ("", "password? it's "),
     ("", "insert into t (password) values ("),
     ("insert into t (password) values ", "('a'), "),
+    *(("", unit) for unit in ("<Private>", "```", "`", 'connect("a", ', "(", "xoxb-1", "s.", "create secret generic ")),
+    *(("kind: Secret⏎data:⏎", unit) for unit in ("  a: b⏎", " ", "data:{", "data:{a:b}", "kind: Secret⏎")),
+    ("kind: Secret⏎data: {", "a"),
     ("password", " "),
     ("password=", "‹a50›"),
     ('password="', "\\"),
@@ -50,6 +53,14 @@ def test_hostile_text_takes_linear_time(opening, unit):
     redact(small)  # compiles the rules
     # 16 times the text: quadratic time would take 256 times as long. A garbage collection can spoil one run.
     assert any(cpu_seconds(large) < 64 * cpu_seconds(small) + 0.02 for _ in range(2))
+
+
+@pytest.mark.parametrize("unit", ["pwd: Qwe", "pw:", "密码"])
+def test_a_name_in_the_same_surroundings_is_judged_once(unit, monkeypatch):
+    judged = []
+    monkeypatch.setattr(labelled, "_value_of", lambda text, label: judged.append(label))
+    redact(unit * (99_000 // len(unit)))
+    assert 0 < len(judged) < 1000
 
 
 def test_a_5_mb_paste_is_redacted_to_its_end():

@@ -1,0 +1,49 @@
+"""Providers' keys, by the shapes in provider_keys.tsv."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from sidecar.redaction import shapes, tokens
+from sidecar.redaction.scan import Pattern, Span, Text
+
+_TABLE = Path(__file__).with_name("provider_keys.tsv")
+_REST = Pattern(r"[\w-]*+")
+
+
+def find(text: Text) -> Iterator[Span]:
+    for start, end in tokens.runs(text):
+        keywords, patterns = _rules()
+        for keyword in set(keywords.findall(text.lower, start, end)):
+            for pattern in patterns[keyword]:
+                yield from _keys(text.raw[start:end], start, keyword, pattern)
+
+
+def _keys(run: str, offset: int, keyword: str, pattern: Pattern) -> Iterator[Span]:
+    done = 0
+    while key := pattern.re.search(run, done):
+        start, done = key.span()
+        if keyword in key[0].lower() and not run[start - 1 : start].isalnum() and _is_real(key[0]):
+            # Providers lengthen their keys.
+            done = (_REST.re.match(run, done) or key).end()
+            yield offset + start, offset + done
+
+
+def _is_real(key: str) -> bool:
+    """Not a mask, nor a name that has a key's length by chance."""
+    key = key[: shapes.JUDGED_LENGTH]
+    body = key.rpartition("_")[2]
+    is_machine_made = shapes.is_random(body) or shapes.is_scrambled(key) or sum(map(str.isdigit, key)) > 3
+    return is_machine_made and not shapes.is_masked(key)
+
+
+@cache
+def _rules() -> tuple[re.Pattern[str], dict[str, list[Pattern]]]:
+    """One search for all keywords, and the patterns to try for each."""
+    rows = (line.split("\t") for line in _TABLE.read_text(encoding="utf-8").splitlines() if not line.startswith("#"))
+    rules = [(keywords.split(), Pattern(source)) for _, keywords, source in rows]
+    words = sorted({word for keywords, _ in rules for word in keywords}, reverse=True)
+    # The search reports only the longest keyword at a place, which stands for those that it begins with.
+    patterns = {word: [pattern for keywords, pattern in rules if word.startswith(tuple(keywords))] for word in words}
+    return re.compile(f"(?=({'|'.join(map(re.escape, words))}))"), patterns
