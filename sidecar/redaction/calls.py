@@ -9,7 +9,8 @@ from sidecar.redaction.names import Kind
 from sidecar.redaction.scan import Pattern, Span, Text, line_before, word_set
 
 _ARGUMENT = Pattern(
-    r"""\s{0,80}+(?:[bru@L]?(?:"([^"\n]{0,300}+)"|'([^'\n]{0,300}+)')|[\w.$:&=]{1,60}+(?:\(\))?)\s{0,40}+[,)]"""
+    r"""\s{0,80}+(?:[bru@L]?(?:"([^"\n]{0,300}+)"|'([^'\n]{0,300}+)')|[\w.$:&=]{1,60}+(?:\(\))?)"""
+    r"(?:\.\w{1,20}+\(\))?\s{0,40}+[,)]"
 )
 _CALL = Pattern(r"""\((?=(?:\s{0,80}+[\w.$:&]{1,60}+(?:\(\))?,){0,4}+\s{0,80}+[bru@L]?["'])""")
 _MOST_ARGUMENTS = 8
@@ -17,14 +18,16 @@ _NAME_CHARACTERS = string.ascii_letters + string.digits + "_.:"
 _SIGNS_IN = word_set("""
     ftp sftp ftps ssh smtp imap pop ldap smb telnet redis mongo mysql mysqli pdo sequelize amqp mqtt connect connection
     conn client login logon signin auth oauth authenticate authentication authenticator credential credentials bind
-    api pw password
+    api pw password totp hotp fernet wifi wi twilio algoliasearch
 """)
-_CONSTRUCTORS = ("new", "open", "start", "create", "Create", "New", "of")
+_CONSTRUCTORS = ("new", "open", "start", "create", "Create", "New", "of", "begin")
 _TAKES_HOST_USER_PASSWORD = ("ftp", "sftp", "ftps", "ssh")
 _HOST = Pattern(r"localhost|host|[a-z][a-z:]*://\S+|[a-z\d-]+(?:\.[a-z\d-]+)+(?::\d+)?")
 _ACCOUNT = Pattern(r"[A-Za-z][\w.@\\-]{0,63}")
 _USUAL_ACCOUNT = Pattern(r"(?i)admin(?:istrator)?|root|sa|postgres|ubuntu|deploy|[\w.+-]+@[a-z\d-]+(?:\.[a-z]{2,})+")
-_DISGUISED_WORD = Pattern(r"(?=.*[A-Za-z][\d@$!#]+[A-Za-z])(?=.*[a-z])[A-Za-z\d@$!#%^&*]{6,40}")
+_DISGUISED_WORD = Pattern(
+    r"(?=.*[A-Za-z][\d@$!#]+[A-Za-z]|\d{4})(?=.*[a-z]{2})(?!v\d|[a-z\d]+_[a-z])[\w@$!#%^&*]{7,40}"
+)
 
 
 def find(text: Text) -> Iterator[Span]:
@@ -37,7 +40,8 @@ def find(text: Text) -> Iterator[Span]:
         earlier: list[str] = []
         for argument in arguments:
             value = argument[argument.lastindex or 0] if argument else ""
-            if argument and _is_credential(value, callee, earlier):
+            # Java takes a password as an array of characters.
+            if argument and _is_credential(value, ["password"] if ".toCharArray" in argument[0] else callee, earlier):
                 yield argument.span(argument.lastindex or 0)
             earlier.append(value)
 
@@ -66,11 +70,14 @@ def _arguments(text: str, at: int) -> list[re.Match[str] | None]:
 def _is_credential(value: str, callee: list[str], earlier: list[str]) -> bool:
     signs_in = not _SIGNS_IN.isdisjoint(callee)
     if not earlier:
-        return signs_in and value.isalnum() and values.is_literal_secret(value, Kind.KEY)
+        takes_password = callee[-1:] in (["auth"], ["authenticate"], ["password"]) and _is_chosen(value)
+        return takes_password or (signs_in and value.isalnum() and values.is_literal_secret(value, Kind.KEY))
     after_host_and_user = len(earlier) > 1 and _HOST.re.fullmatch(earlier[-2]) and _ACCOUNT.re.fullmatch(earlier[-1])
     after_account = after_host_and_user or _USUAL_ACCOUNT.re.fullmatch(earlier[-1])
-    if not (signs_in or after_account) or " " in value or _HOST.re.fullmatch(value):
+    if " " in value or _HOST.re.fullmatch(value):
         return False
+    if not signs_in and not after_account:
+        return "@" not in value and shapes.is_strong_password(value)
     if shapes.is_generated_password(value):
         return True
     if not values.is_literal_secret(value, Kind.PASSWORD):
@@ -79,10 +86,10 @@ def _is_credential(value: str, callee: list[str], earlier: list[str]) -> bool:
         return True
     if signs_in and ((after_account and shapes.is_password_like(value)) or values.is_literal_secret(value, Kind.KEY)):
         return True
-    return shapes.is_usual_password(value) or (bool(_DISGUISED_WORD.re.fullmatch(value)) and _is_chosen(value))
+    return _is_chosen(value)
 
 
 def _is_chosen(value: str) -> bool:
-    """Not a name with a number in it, such as utf8mb4 or getS3Bucket, nor a short hash."""
-    is_name = sum(len(word) for word in shapes.words(value) if len(word) > 3) > len(value) / 2 and value.isalnum()
-    return shapes.is_password_like(value) and not is_name and bool(value.strip("0123456789abcdef"))
+    """As people make up a password. Not a term such as utf8mb4 or v1beta1, nor a short hash."""
+    is_disguised = _DISGUISED_WORD.re.fullmatch(value) and shapes.is_password_like(value)
+    return shapes.is_usual_password(value) or bool(is_disguised and value.strip("0123456789abcdef"))

@@ -8,7 +8,7 @@ from sidecar.redaction.names import Kind
 from sidecar.redaction.scan import Pattern, Span, Text
 from sidecar.redaction.values import Setting
 
-_FLAG = Pattern(r" (-pass(?:in|out)?|-[pPawuUkb]|--user|--proxy-user)([ =]?)(?=\S)(?!\d{2,5}:\d{2,5}\b)")
+_FLAG = Pattern(r" (-pass(?:in|out)?|-[pPawuUkbAX]|--user|--proxy-user)([ =]?)(?=\S)(?!\d{2,5}:\d{2,5}\b)")
 _ACCOUNT = Pattern(r"""["']?[^\s:%"']{0,80}+[:%]""")
 _COMMAND_END = Pattern(r"(?<!\\)(?<!\\\r)\n|[|;] |&&|`")
 _REACH = 400
@@ -23,6 +23,8 @@ _SEPARATE = {
     "-P": Pattern(r"\b(?:sqlcmd|bcp|zip|unzip|mosquitto_[ps]ub|ipmitool)\b"),
     "-a": Pattern(r"\bredis-(?:cli|benchmark)\b"),
     "-w": Pattern(r"\b(?:ldap[a-z]+|add-generic-password)\b"),
+    "-A": Pattern(r"\bsnmp[a-z]+ "),
+    "-X": Pattern(r"\bsnmp[a-z]+ "),
     "-k": Pattern(r"\bopenssl\b"),
 }
 _HTTP_CLIENT = Pattern(r"\b(?:curl|smbclient|lftp|etcdctl|https? )")
@@ -45,6 +47,7 @@ _CONNECT_CALL = Pattern(
 _SIGN_CALL = Pattern(rf"""jwt\.(?:sign|verify|encode|decode)\({_CALL_ARGUMENT} ?(?=["'])""")
 _SECURE_STRING = Pattern(r"""(?i)-SecureString (?:-String )?(?=["'])""")
 _NET_USER = Pattern(r"net use(?:r [\w.-]{1,40}| (?:\w: )?\\\\\S{1,200}+(?: /user:\S{1,80}+)?) (?![/*])")
+_REMOTE_DESKTOP = Pattern(r"freerdp[^\n]{0,200}? /p:")
 _REDIS_AUTH = Pattern(r"(?<![^\n>] )(?<![^\s>`])AUTH (?:[a-z]{1,30} )?")
 _CLI_LOGIN = Pattern(r"login(?<=[a-z] login) (?=[A-Za-z0-9]{32})")
 _PGPASS = Pattern(r":[56]432:[\w*-]{1,64}:[\w*.-]{1,64}:")
@@ -75,6 +78,7 @@ _LEADS = (
     (_SECURE_STRING, ("-securestring ",), Kind.PASSWORD, Setting.LITERAL),
     (_AFTER_ACCOUNT, _AFTER_ACCOUNT_KEYWORDS, Kind.PASSWORD, Setting.ARGUMENT),
     (_NET_USER, ("net use",), Kind.PASSWORD, Setting.NEARBY),
+    (_REMOTE_DESKTOP, ("freerdp",), Kind.PASSWORD, Setting.LITERAL),
     (_REDIS_AUTH, ("auth ",), Kind.PASSWORD, Setting.NEARBY),
     (_CLI_LOGIN, ("login ",), Kind.TOKEN, Setting.NEARBY),
     (_PGPASS, (":5432:", ":6432:"), Kind.PASSWORD, Setting.LITERAL),

@@ -14,6 +14,7 @@ _NAME_REACH = 64
 _REACH_BACK, _REACH_ON = 128, 1024
 _REST_OF_NAME = Pattern(rf"[\w-]{{1,{_NAME_REACH}}}+(?![\w-])")
 _CHINESE = Pattern("|".join(names.CHINESE))
+_IN_ARN = Pattern(r":\d{12}:\Z")
 # After these a name is part of code or data, so the sentence rules need not run.
 _CODE_GOES_ON = ('":', "':", '\\":', '",', "',", "=", "[", "/", '">')
 
@@ -70,5 +71,5 @@ def _english_labels(text: Text) -> Iterator[Label]:
             phrase = (previous + name).lower()
         if phrase not in kinds:
             kinds[phrase] = names.kind_of(phrase)
-        if kinds[phrase] and not before.endswith("/etc/"):
+        if kinds[phrase] and not before.endswith("/etc/") and not _IN_ARN.re.search(before):
             yield Label(name, start, end, kinds[phrase])

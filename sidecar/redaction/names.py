@@ -45,7 +45,7 @@ _ABOUT_IT = word_set("""
 """)
 _ACCOUNTS = word_set("""
     db database mysql pg postgres redis mongo rabbit rabbitmq mq smtp mail email imap ftp sftp ssh vpn wifi ldap admin
-    root user login auth default app store key keystore bind become sudo basic http
+    mqtt amqp proxy root user login auth default app store key keystore bind become sudo basic http
 """)
 _SECRET_KEYS = word_set("""
     api app secret access private priv master signing sign encryption encrypt enc auth account client consumer license

@@ -1,6 +1,5 @@
 """Providers' keys, by the shapes in provider_keys.tsv."""
 
-import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -14,9 +13,9 @@ _REST = Pattern(r"[\w-]*+")
 
 def find(text: Text) -> Iterator[Span]:
     for start, end in tokens.runs(text):
-        keywords, patterns = _rules()
-        for keyword in set(keywords.findall(text.lower, start, end)):
-            for pattern in patterns[keyword]:
+        lower = text.lower[start:end]
+        for keyword, pattern in _rules():
+            if keyword in lower:
                 yield from _keys(text.raw[start:end], start, keyword, pattern)
 
 
@@ -39,11 +38,7 @@ def _is_real(key: str) -> bool:
 
 
 @cache
-def _rules() -> tuple[re.Pattern[str], dict[str, list[Pattern]]]:
-    """One search for all keywords, and the patterns to try for each."""
+def _rules() -> list[tuple[str, Pattern]]:
+    """A pattern is compiled when its keyword is first seen."""
     rows = (line.split("\t") for line in _TABLE.read_text(encoding="utf-8").splitlines() if not line.startswith("#"))
-    rules = [(keywords.split(), Pattern(source)) for _, keywords, source in rows]
-    words = sorted({word for keywords, _ in rules for word in keywords}, reverse=True)
-    # The search reports only the longest keyword at a place, which stands for those that it begins with.
-    patterns = {word: [pattern for keywords, pattern in rules if word.startswith(tuple(keywords))] for word in words}
-    return re.compile(f"(?=({'|'.join(map(re.escape, words))}))"), patterns
+    return [(keyword, Pattern(source)) for _, keywords, source in rows for keyword in keywords.split()]

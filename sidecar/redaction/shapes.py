@@ -25,6 +25,7 @@ _STRUCTURED = Pattern(
 )
 _HEX = Pattern(r"(?i)(?:0x)?[0-9a-f]{16,}")
 _UUID = Pattern(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_CACHE_KEY = Pattern(r"(?:[\w.]{1,20}+-){2,8}+[0-9a-f]{40,64}")
 _MASKED = Pattern(r"(?i:x{5})|\*{3}|\.{3}|[…•●]|EXAMPLE|(?<![A-Za-z0-9])(?i:x{3,4})(?![A-Za-z0-9])")
 _REFERENCE = Pattern(
     r"\[(?:redacted|private)\]"
@@ -137,7 +138,8 @@ def _spoken_letters(parts: list[str]) -> int:
 
 
 def is_hash_or_uuid(value: str) -> bool:
-    return bool(_UUID.re.fullmatch(value) or (len(value) in (40, 64) and _HEX.re.fullmatch(value)))
+    is_hash = (len(value) in (40, 64) and _HEX.re.fullmatch(value)) or _CACHE_KEY.re.fullmatch(value)
+    return bool(is_hash or _UUID.re.fullmatch(value))
 
 
 def is_password_like(value: str) -> bool:

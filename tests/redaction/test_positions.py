@@ -47,6 +47,7 @@ LOOK_ALIKES = [
     'api.call("s3", "listObjectsV2")',
     'grant("admin", "orders")',
     'socket.connect("db.acme.io", "5432")',
+    "Cache restored from key: node-cache-Linux-x64-npm-‹h64›",
     "The server answers AUTH LOGIN with 334",
 ]
 
