@@ -2,25 +2,55 @@
 
 import json
 
+import pytest
+
 from tests.end_to_end.scene import FACT, QUESTION, recalled
-from tests.support.dsh import Dsh
+from tests.support.dsh import NEW, OLD, Dsh
 from tests.support.home import BUILTIN, PATIENT, SHIM, ThrowawayHome
 from tests.support.host import Host
 from tests.support.model import ScriptedModel
 from tests.support.node import path_with_node
 
 
-def test_the_packed_shim_needs_no_build_script(dsh: Dsh, home: ThrowawayHome, model: ScriptedModel) -> None:
-    """Field case 8: it is added to a fresh profile with scripts disabled, and finds `dsh-memory` on PATH."""
+def add_package(dsh: Dsh) -> None:
+    """Packed, and added to a fresh profile with scripts disabled."""
+    home = dsh.home
     with_pnpm = {"PATH": path_with_node(home.env["PATH"])}
     package = home.root / "shim.tgz"
     home.execute(["pnpm", "pack", "--out", package], cwd=SHIM.parent, env=with_pnpm)
     add = [dsh.executable, "plugin", "--profile", "headless", "add", package, "--ignore-scripts", "--offline"]
-    home.execute(add, env=with_pnpm)
-    settings = [{"id": "memory-sidecar", "config": PATIENT | BUILTIN}]
-    (home.path / "profiles" / "headless" / "cordis.patch.yml").write_text(json.dumps(settings))
+    home.execute(add, env=dsh.env | with_pnpm)
+
+
+@pytest.mark.parametrize("version", [NEW, OLD])
+def test_the_package_alone_takes_its_settings_and_its_switch_by_the_rows_id(
+    home: ThrowawayHome, model: ScriptedModel, version: str
+) -> None:
+    add_package(dsh := Dsh(home, model, version))
+    settings = json.dumps([{"id": "memory-sidecar", "config": PATIENT | BUILTIN | {"engine": "ENGINE"}}])
+    patch = home.path / "profiles" / "headless" / "cordis.patch.yml"
+    patch.write_text(settings.replace('"ENGINE"', "!!js process.env.ENGINE "))
     with Host(home, PATIENT | BUILTIN) as earlier:
         earlier.turn(FACT)
 
-    assert dsh.headless(QUESTION).stderr == ""
+    assert dsh.headless(QUESTION, env={"ENGINE": "builtin"}).stderr == ""
     assert FACT in recalled(model)
+
+    home.run("uninstall")
+    assert dsh.headless(QUESTION).stderr == ""
+    assert recalled(model) == ""
+    assert home.processes() == []
+
+
+@pytest.mark.parametrize("version", [NEW, OLD])
+def test_added_after_install_it_leaves_one_row_active(home: ThrowawayHome, model: ScriptedModel, version: str) -> None:
+    home.install()
+    home.run("remember", FACT)
+    add_package(dsh := Dsh(home, model, version))
+
+    running = dsh.headless(QUESTION)
+
+    # The package's row has no settings, so it would have failed for want of GoodMemory.
+    assert running.stderr == ""
+    assert recalled(model).count(FACT) == 1
+    home.run("doctor")

@@ -57,7 +57,7 @@ class Draft(Layers):
 
     def insert(self, profile: str | None) -> None:
         """Make sure that the row is there and loads our copy of the shim, unless it loads the package."""
-        row, shim = self.row(profile), str(self.home.shim / ENTRY)
+        row, shim = self.row(profile), places.module_name(self.home.shim / ENTRY)
         if not row.applied:
             self._append(self._file_of(profile), {"insert": [{"id": ROW_ID, "name": shim}]})
         elif row.name != PACKAGE and not self.is_bundled(row.applied[0]):

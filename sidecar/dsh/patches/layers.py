@@ -34,7 +34,9 @@ class Row:
 
     @property
     def inserts(self) -> list[Entry]:
-        return [entry for entry in self.ignored + self.applied if entry.inserts]
+        """Without the package's, where it gives way to another."""
+        inserts = [entry for entry in self.ignored + self.applied if entry.inserts]
+        return [entry for entry in inserts if entry.group != places.PACKAGE_GROUP] or inserts
 
     def source(self, key: str) -> Entry | None:
         """The entry that decides a field. Nothing is merged: the last `config` replaces all earlier ones."""

@@ -29,6 +29,7 @@ class Entry:
     line: int
     address: Address
     fields: dict[str, Any]
+    group: str | None = None
 
     @property
     def inserts(self) -> bool:
@@ -77,15 +78,15 @@ class Patch:
             else:
                 yield self._entry(item, (index,))
 
-    def _inserted(self, rows: Node, address: Address) -> Iterator[Entry]:
+    def _inserted(self, rows: Node, address: Address, group: str | None = None) -> Iterator[Entry]:
         for index, row in rows.children.items():
             if isinstance(row.value, dict):
-                yield self._entry(row, (*address, index))
+                yield self._entry(row, (*address, index), group)
                 if row.value.get("group") and isinstance(row.value.get("config"), list):
-                    yield from self._inserted(row.children["config"], (*address, index, "config"))
+                    yield from self._inserted(row.children["config"], (*address, index, "config"), row.value.get("id"))
 
-    def _entry(self, node: Node, address: Address) -> Entry:
-        return Entry(self.path, _line(self.text, node.start), address, node.value)
+    def _entry(self, node: Node, address: Address, group: str | None = None) -> Entry:
+        return Entry(self.path, _line(self.text, node.start), address, node.value, group)
 
 
 def _check_shape(root: Node | None) -> None:

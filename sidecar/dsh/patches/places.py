@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,6 +12,7 @@ from sidecar.system.home import Home
 
 ROW_ID = "memory-sidecar"
 PACKAGE = "dsh-memory-sidecar"
+PACKAGE_GROUP = "memory-sidecar-package"
 PATCH_FILE = "cordis.patch.yml"
 MANIFEST = "package.json"
 
@@ -37,12 +39,18 @@ def check_profile(home: Home, profile: str) -> None:
         raise SettingsError(f"{home.dsh} has no profile {profile!r}; choose one of {', '.join(known)}")
 
 
+def module_name(file: Path) -> str:
+    """dsh 0.1.1 imports a row's `name` as it is, and would take a drive letter for a URL's scheme."""
+    return file.as_uri() if sys.platform == "win32" else str(file)
+
+
 def module_file(name: str, patch: Path) -> Path | None:
     """The file that a row's `name` stands for; None if it names a package."""
     if name.startswith("file:"):
         from urllib.request import url2pathname
 
-        return Path(url2pathname(urlsplit(name).path))
+        url = urlsplit(name)
+        return Path(url2pathname(url.path if url.netloc in ("", "localhost") else f"//{url.netloc}{url.path}"))
     return patch.parent / name if name.startswith(("./", "../")) or Path(name).is_absolute() else None
 
 

@@ -3,9 +3,10 @@
 import json
 from pathlib import Path
 
-from tests.support.home import ThrowawayHome
+from tests.support.home import SHIM, ThrowawayHome
 
-OUR_BUNDLE = "- insert:\n    - {id: memory-sidecar, name: dsh-memory-sidecar}\n"
+OUR_BUNDLE = SHIM.with_name("cordis.patch.yml").read_text()
+FIRST_BUNDLE = "- insert:\n    - {id: memory-sidecar, name: dsh-memory-sidecar}\n"
 GOODMEMORY_BUNDLE = "- insert:\n    - {id: goodmemory, name: dsh-goodmemory, config: {mode: managed}}\n"
 ROUTER_BUNDLE = "- insert:\n    - {id: memoryrouter, name: dsh-memoryrouter}\n"
 

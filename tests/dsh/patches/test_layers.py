@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 
 from sidecar.dsh.patches import read_config, shadowed
 from sidecar.model.errors import SettingsError
-from tests.dsh.patches.layouts import OUR_BUNDLE, add_bundle, inserted, override, write_profile
+from tests.dsh.patches.layouts import FIRST_BUNDLE, OUR_BUNDLE, add_bundle, inserted, override, write_profile
 
 SCALARS = "{a: no, b: 1e3, c: 0x10, d: 010, e: ~, f: '1', g: !!str 2, h: TRUE, i: -1.5, j: 'x # y', k: }"
 GROUP = "- insert:\n  - {id: g, name: 'cordis:group', group: true, config: [{id: memory-sidecar, config: {a: 1}}]}\n"
@@ -86,8 +86,8 @@ def test_shadowed_settings_are_named(home):
 
 def test_a_second_insert_is_named_once(home):
     home.patch_file.write_text(inserted())
-    add_bundle(home, "web", "dsh-memory-sidecar", OUR_BUNDLE)
-    add_bundle(home, "sdk", "dsh-memory-sidecar", OUR_BUNDLE)
+    add_bundle(home, "web", "dsh-memory-sidecar", FIRST_BUNDLE)
+    add_bundle(home, "sdk", "dsh-memory-sidecar", FIRST_BUNDLE)
 
     [line] = shadowed(home.files)
 
