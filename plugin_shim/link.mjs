@@ -17,6 +17,9 @@ const silence = () => Object.assign(new Error('the daemon does not answer; run `
 /** Whether an error means only that this daemon is gone, or no longer knows us. @param {any} error */
 export const isLost = (error) => [401, 409, 503].includes(error.status)
 
+// PYTHONPATH could make a project's own sidecar.py the daemon.
+const WITHHELD = /KEY|SECRET|TOKEN|PASSWORD|^PYTHON(?:PATH|HOME)$/i
+
 const HELLO_MS = 3000
 const REPLY_MS = 60_000
 
@@ -145,7 +148,7 @@ export class Link {
   /** Resolves once some daemon is ready: the command itself settles races and replaces an older or frozen one. */
   #start() {
     const [program, ...args] = [this.#config.command ?? 'dsh-memory'].flat()
-    const names = Object.keys(process.env).filter((key) => !/KEY|SECRET|TOKEN|PASSWORD/i.test(key))
+    const names = Object.keys(process.env).filter((key) => !WITHHELD.test(key))
     const env = { ...this.#values(names), DSH_HOME: dirname(this.#folder) }
     return new Promise((resolve, reject) => {
       const fail = (/** @type {string} */ cause) =>
@@ -172,7 +175,9 @@ export class Link {
   }
 
   #values(/** @type {string[]} */ names) {
-    return Object.fromEntries(names.map((key) => [key, this.#variable(key)]).filter(([, value]) => value !== undefined))
+    // dsh takes the BOM of a .env that was saved on Windows for part of the first name.
+    const read = (/** @type {string} */ key) => this.#variable(key) ?? this.#variable(`\ufeff${key}`) ?? this.#variable(`\ufeffexport ${key}`)
+    return Object.fromEntries(names.map((key) => [key, read(key)]).filter(([, value]) => value !== undefined))
   }
 
   /** @param {string} port @param {string} route @param {http.RequestOptions} more */

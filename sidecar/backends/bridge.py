@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar
 
 from sidecar.backends.builtin.dialect import EngineDialect
 from sidecar.backends.goodmemory.dialect import GoodMemoryDialect
+from sidecar.backends.http import UnusableProxyError
 from sidecar.backends.protocol import BackendError, Capabilities, Library, Question, Recalled, Receipt, SlowScopes
 from sidecar.backends.wire import Bridge, RecallReply, read
 from sidecar.model.errors import SidecarError
@@ -102,7 +103,9 @@ class BridgeBackend:
         self._source.on_change = on_change
 
     async def check(self) -> None:
-        await self._bridge()
+        # That says nothing of the bridge or its settings: turns wait in the outbox, and each recall shows the cause.
+        with contextlib.suppress(UnusableProxyError):
+            await self._bridge()
 
     async def probe(self) -> None:
         await self._source.probe(self._seconds)

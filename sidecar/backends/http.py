@@ -10,11 +10,15 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from sidecar.backends.protocol import BackendError
+from sidecar.backends.protocol import BackendError, DeniedError
 from sidecar.model.errors import SettingsError
-from sidecar.system.hosts import CA_VARIABLES, is_loopback
+from sidecar.system.hosts import CA_VARIABLES, is_loopback, sends_in_clear
 
 MAX_REPLY_BYTES = 256 * 1024 * 1024
+
+
+class UnusableProxyError(DeniedError):
+    """Nothing was sent, since it would have had to go round the user's proxy."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class Endpoint:
         self, path: str, body: object = None, headers: Mapping[str, str] | None = None, *, seconds: float
     ) -> Reply:
         """A POST if there is a body. A redirect is never followed."""
+        check_proxy(self.url, self.proxy)
         try:
             async with self.session.request(
                 "GET" if body is None else "POST",
@@ -85,41 +90,47 @@ def remote(
     session: aiohttp.ClientSession, url: str, token: str, variables: Mapping[str, str], *, allow_insecure: bool
 ) -> Endpoint:
     """An endpoint that obeys the client's proxy and CA variables rather than the daemon's."""
-    parts = urlsplit(url)
     if not (token.isascii() and token.isprintable()):
         raise SettingsError("the backend's token or key has characters that a header cannot carry; copy it again")
-    local = is_loopback(parts.hostname or "")
-    if parts.scheme == "http" and not local and not allow_insecure:
+    if sends_in_clear(url) and not allow_insecure:
         raise SettingsError(
             f"baseUrl {url} would send the credential in clear; use https, or set allowInsecureHttp: true"
         )
-    proxy = None if local else _proxy(parts.scheme, parts.netloc, variables)
-    return Endpoint(session, url, token, proxy, _trust(variables) if parts.scheme == "https" else True)
+    return Endpoint(session, url, token, proxy_for(url, variables), trust_for(url, variables)[0])
 
 
-def _proxy(scheme: str, netloc: str, variables: Mapping[str, str]) -> str | None:
+def proxy_for(url: str, variables: Mapping[str, str]) -> str | None:
     def named(kind: str) -> str:
-        return variables.get(f"{kind}_proxy") or variables.get(f"{kind.upper()}_PROXY", "")
+        return (variables.get(f"{kind}_proxy") or variables.get(f"{kind.upper()}_PROXY", "")).strip()
 
-    proxy = named(scheme) or named("all")
-    if not proxy or urllib.request.proxy_bypass_environment(netloc, {"no": named("no")}):  # type: ignore[attr-defined]
+    parts = urlsplit(url)
+    proxy = named(parts.scheme) or named("all")
+    if not proxy or is_loopback(parts.hostname or ""):
         return None
-    proxy = proxy if "://" in proxy else f"http://{proxy}"
-    if not proxy.lower().startswith(("http://", "https://")):
-        raise SettingsError(f"only http and https proxies are supported; name one in {scheme.upper()}_PROXY")
-    return proxy
+    if urllib.request.proxy_bypass_environment(parts.netloc, {"no": named("no")}):  # type: ignore[attr-defined]
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def _trust(variables: Mapping[str, str]) -> ssl.SSLContext:
-    context = ssl.create_default_context()
+def check_proxy(url: str, proxy: str | None) -> None:
+    if proxy and not proxy.lower().startswith(("http://", "https://")):
+        raise UnusableProxyError(
+            f"nothing is sent to {url}, since only http and https proxies are supported, not SOCKS; "
+            f"name one in {urlsplit(url).scheme.upper()}_PROXY, or the host in NO_PROXY"
+        )
+
+
+def trust_for(url: str, variables: Mapping[str, str]) -> tuple[ssl.SSLContext | bool, list[str]]:
+    """And the variables that name no certificates. Like Node, we go on without those, which only trusts less."""
+    if urlsplit(url).scheme != "https":
+        return True, []
+    context, stale = ssl.create_default_context(), []
     for name in filter(variables.get, CA_VARIABLES):
         try:
             context.load_verify_locations(variables[name])
         except OSError:
-            raise SettingsError(
-                f"{name} does not name a readable file of PEM certificates; correct or unset it"
-            ) from None
-    return context
+            stale.append(name)
+    return context, stale
 
 
 def _json_object(raw: bytearray) -> dict[str, Any] | None:

@@ -30,7 +30,20 @@ PATIENCE_SECONDS = 30
 def check_needs(home: Home, settings: Settings, variables: Mapping[str, str]) -> list[Finding]:
     if isinstance(settings, ManagedSettings):
         return list(_check_managed(home, settings, variables))
-    return [_check_credential(settings, variables)]
+    return [_check_credential(settings, variables), *check_network(settings, variables)]
+
+
+def check_network(settings: Settings, variables: Mapping[str, str]) -> Iterator[Finding]:
+    if isinstance(settings, ManagedSettings):
+        return
+    from sidecar.backends import http
+
+    try:
+        http.check_proxy(settings.base_url, http.proxy_for(settings.base_url, variables))
+    except SidecarError as error:
+        yield from_message("proxy", error)
+    for name in http.trust_for(settings.base_url, variables)[1]:
+        yield Finding("CA", "warn", f"{name} names no readable PEM certificates and is ignored", "correct or unset it")
 
 
 def check_start(home: Home, settings: Settings, variables: Mapping[str, str]) -> None:
@@ -63,8 +76,8 @@ def likely_engine(home: Home, config: Mapping[str, object], variables: Mapping[s
     # After an uninstall, somebody who once moved from GoodMemory has both.
     if store := max(filter(Path.is_file, stores), key=lambda file: file.stat().st_mtime, default=None):
         return _engine_of(store), f"its store {store} exists"
-    if bridge := find_goodmemory(home, variables):
-        return "goodmemory", f"its bridge {bridge} is installed"
+    if bridges := find_goodmemory(home, variables):
+        return "goodmemory", f"its bridge {bridges[0]} is installed"
     return "builtin", "neither GoodMemory's store nor its bridge is here"
 
 

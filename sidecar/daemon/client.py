@@ -28,7 +28,11 @@ if TYPE_CHECKING:
 # Longer than a daemon allows itself.
 STOP_SECONDS = 20
 
-_SECRET_NAME = re.compile("KEY|SECRET|TOKEN|PASSWORD", re.IGNORECASE)
+# -E and -P keep PYTHONPATH and the working directory off the module path; -I would also hide `pip install --user`.
+# A venv's python is a symlink that must stay unresolved.
+COMMAND = [sys.executable, "-E", "-P", "-m", "sidecar"]
+
+_WITHHELD = re.compile("KEY|SECRET|TOKEN|PASSWORD|^PYTHON(?:PATH|HOME)$", re.IGNORECASE)
 
 
 class NoAnswerError(SidecarError):
@@ -59,9 +63,11 @@ class Running:
 
 
 def running(home: Home) -> Running | None:
-    """None also for a stale file, whose pid may be a stranger's by now."""
+    """None also for a stale file, whose pid may be a stranger's by now, and for one copied from another home."""
     try:
         state = json.loads(home.state_file.read_bytes())
+        if "home" in state and set(state["home"]).isdisjoint(home.identity()):
+            return None
         process = processes.find(state["pid"], float(state["born"]))
         port = int(state["url"].rpartition(":")[2])
         return Running(process, state["version"], port, state["foreground"]) if process else None
@@ -195,13 +201,18 @@ def replace_older(home: Home) -> None:
         _start(home)
 
 
+def daemon_environment(home: Home) -> dict[str, str]:
+    """As the shim makes it."""
+    variables = {name: value for name, value in home.variables().items() if not _WITHHELD.search(name)}
+    return variables | {"DSH_HOME": str(home.dsh)}
+
+
 def _start(home: Home) -> Running:
     home.prepare()
-    environment = {name: value for name, value in home.variables().items() if not _SECRET_NAME.search(name)}
     child = subprocess.Popen(
-        [sys.executable, "-P", "-m", "sidecar", "daemon"],
+        [*COMMAND, "daemon"],
         cwd=home.root,
-        env=environment | {"DSH_HOME": str(home.dsh)},
+        env=daemon_environment(home),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -135,6 +135,7 @@ def _write_state(home: Home, listener: socket.socket, *, foreground: bool) -> No
         "version": __version__,
         "url": f"http://127.0.0.1:{listener.getsockname()[1]}",
         "foreground": foreground,
+        "home": home.identity(),
     }
     write_private(home.state_file, json.dumps(state).encode())
 

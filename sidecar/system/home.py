@@ -1,12 +1,12 @@
 """Where our files are, under dsh's home."""
 
-import io
 import os
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from sidecar.model.errors import StorageError
+from sidecar.system.envfile import read_env
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,11 @@ class Home:
     def sessions(self) -> Path:
         return self.dsh / "sessions"
 
+    def identity(self) -> list[str]:
+        """Our folder's real path and its inode. A copy has neither; a moved or restored folder keeps one."""
+        found = self.root.stat()
+        return [os.path.realpath(self.root), f"{found.st_dev}:{found.st_ino}"]
+
     def prepare(self) -> None:
         try:
             for folder in (self.root, self.clients, self.markers):
@@ -76,16 +81,7 @@ class Home:
 
     def variables(self) -> dict[str, str]:
         """The process's variables over the user's own `.env`; never a project's."""
-        from dotenv import dotenv_values
-
-        file = self.dsh / ".env"
-        try:
-            # As dsh reads it, so that a comment in another encoding is no obstacle.
-            text = file.read_text("utf-8-sig", errors="replace") if file.is_file() else ""
-        except OSError as error:
-            raise StorageError(f"cannot read {file}: {error.strerror}; make it readable") from error
-        saved = dotenv_values(stream=io.StringIO(text), interpolate=False)
-        return {name: value for name, value in saved.items() if value is not None} | dict(os.environ)
+        return read_env(self.dsh / ".env") | dict(os.environ)
 
 
 def normalized(path: str | Path) -> Path:

@@ -47,7 +47,7 @@ async def test_https_with_a_path_prefix_needs_a_trusted_certificate(rig, secure,
     config = external(f"https://127.0.0.1:{secure.server_port}/team/memory/", tokenEnv="TEAM_TOKEN")
     with pytest.raises(BackendError, match="failed the TLS check; name its CA's file in SSL_CERT_FILE"):
         await rig.attach(config, TEAM_TOKEN=TOKEN)
-    with pytest.raises(SettingsError, match=f"^{variable} does not name a readable file"):
+    with pytest.raises(BackendError, match="failed the TLS check"):
         await rig.attach(config, TEAM_TOKEN=TOKEN, **{variable: "/nowhere.pem"})
     assert secure.requests == []
 
@@ -80,8 +80,25 @@ async def test_a_failing_or_unusable_proxy_is_named_without_its_password(rig):
     with Tunnel() as tunnel, pytest.raises(BackendError, match=r"through the proxy .*; check the proxy$") as caught:
         await rig.attach(external(f"https://{REMOTE}"), HTTPS_PROXY=f"me:made-up@{tunnel.address}", **RIGHT)
     assert "made-up" not in str(caught.value)
-    with pytest.raises(SettingsError, match=r"^only http and https proxies are supported; name one in HTTPS_PROXY$"):
-        await rig.attach(external(f"https://{REMOTE}"), ALL_PROXY=f"socks5://{tunnel.address}", **RIGHT)
+
+
+async def test_a_stale_ca_variable_is_passed_over(rig, secure, certificate):
+    config = external(f"https://127.0.0.1:{secure.server_port}/team/memory")
+    client = await rig.attach(config, SSL_CERT_FILE=certificate, NODE_EXTRA_CA_CERTS="/gone.pem", **RIGHT)
+    await client.say("over https")
+    assert len(secure.to("remember")) == 1
+
+
+@pytest.mark.parametrize("mode", ["external", "memoryrouter"])
+async def test_behind_a_socks_proxy_dsh_starts_and_turns_wait(rig, secure, certificate, mode):
+    config = {"mode": mode, "baseUrl": f"https://{REMOTE}/team/memory"}
+    variables = {"MEMORYROUTER_API_KEY": "made-up", "SSL_CERT_FILE": certificate, **RIGHT}
+    with Tunnel(secure.server_port) as tunnel:
+        client = await rig.attach(config, ALL_PROXY=f"socks5://me:made-up@{tunnel.address}", **variables)
+        client.queue("waits")
+        error = await until(lambda: client.destination.last_error)
+        assert error.endswith("not SOCKS; name one in HTTPS_PROXY, or the host in NO_PROXY")
+        assert (len(client.backlog), tunnel.heads) == (1, [])
 
 
 async def test_no_proxy_is_obeyed():

@@ -218,10 +218,10 @@ async def test_a_corrupt_or_locked_database_is_named_and_used_once_it_is_mended(
     await rig.restart()
     database = home.path / "goodmemory" / "memory.sqlite"
     sound = database.read_bytes()
-    refusal = f"^the bridge cannot open {database}: it is corrupt, or another program has it open; [^\n]+$"
+    refusal = f"^the bridge cannot open {database}: "
 
     database.write_bytes(damaged := sound[:100] + b"\xff" * (len(sound) - 100))
-    with pytest.raises(StartError, match=refusal):
+    with pytest.raises(StartError, match=refusal + "it is corrupt;"):
         await rig.attach(GOODMEMORY)
     await rig.restart()
     assert database.read_bytes() == damaged
@@ -230,7 +230,7 @@ async def test_a_corrupt_or_locked_database_is_named_and_used_once_it_is_mended(
     hold = "import sqlite3, sys; (c := sqlite3.connect(sys.argv[1])).execute('BEGIN EXCLUSIVE'); print(); input()"
     other = home.spawn([sys.executable, "-uc", hold, database])
     other.wait_for(lambda: other.stdout, "the lock")
-    with pytest.raises(StartError, match=refusal):
+    with pytest.raises(StartError, match=refusal + "database is locked;"):
         await rig.attach(GOODMEMORY)
     other.stop()
     assert "5544" in (await (await rig.attach(GOODMEMORY)).recall(QUESTION)).text

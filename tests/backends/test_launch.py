@@ -22,7 +22,6 @@ UNWANTED = {
     "DEEPSEEK_API_KEY": "made-up-model-key",
     "GOODMEMORY_HTTP_BRIDGE_AUTH": "replaces-the-token",
     "GOODMEMORY_HTTP_BRIDGE_PORT": "malformed",
-    "GOODMEMORY_SQLITE_CUSTOM_LIBRARY_PATH": "/native.so",
     "NODE_OPTIONS": "--require /preload.js",
     **PROXY,
 }
@@ -109,7 +108,7 @@ async def test_a_bridge_that_is_not_ready_in_time_is_ended(rig, standin):
 
 async def test_a_database_that_cannot_be_opened_is_named_and_left_alone(rig, standin):
     standin.script(cannotOpen=True)
-    with pytest.raises(StartError, match=f"^the bridge cannot open {standin.database}: it is corrupt, or another"):
+    with pytest.raises(StartError, match=f"{standin.database} does not exist yet; .* native modules"):
         await rig.attach(GOODMEMORY)
 
     await rig.restart()

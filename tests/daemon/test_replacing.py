@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 import time
 from pathlib import Path
 
@@ -121,7 +122,9 @@ def test_an_upgrade_under_running_clients_loses_nothing(home: ThrowawayHome) -> 
     release = home.folder("release")
     shim = newer_release(release)
     old = Host(home).ready()
-    new = Host(home, env={"PYTHONPATH": str(release)}, shim=shim)
+    new = Host(
+        home, home.config | {"command": ["env", f"PYTHONPATH={release}", sys.executable, "-m", "sidecar"]}, shim=shim
+    )
     said: list[str] = []
 
     def talk_until_replaced() -> bool:

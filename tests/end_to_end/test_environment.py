@@ -34,7 +34,7 @@ def test_the_users_env_gives_the_token_and_no_proxy_sees_it(
     dsh: Dsh, home: ThrowawayHome, model: ScriptedModel, bridge: Bridge
 ) -> None:
     """In dsh's own environment the project's `.env` would win. Node's default HTTP agent would take the proxy."""
-    (home.path / ".env").write_text(f"{TOKEN_VARIABLE}={home.env.pop(TOKEN_VARIABLE)}\n")
+    (home.path / ".env").write_text(f"{TOKEN_VARIABLE}={home.env.pop(TOKEN_VARIABLE)}\r\n", "utf-8-sig")
     (home.project / ".env").write_text(f"{TOKEN_VARIABLE}=from-the-project\n")
     home.write_row(mode="external", baseUrl=bridge.url)
     with Proxy(model.url) as proxy:

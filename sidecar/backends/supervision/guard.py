@@ -16,16 +16,19 @@ from collections.abc import Callable
 GRACE_SECONDS = 3
 
 _PR_SET_PDEATHSIG = 1
+_EXTENDED_LIMITS = 9
+_KILL_ON_JOB_CLOSE = 0x2000
 
 
 def end_group(pid: int, *, gently: bool = False) -> None:
     if sys.platform == "win32":
-        command = ["taskkill", "/F", "/T", "/PID", str(pid)]
-        subprocess.run(command, capture_output=True, creationflags=subprocess.CREATE_NO_WINDOW, check=False)
-        return
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(pid, signal.SIGTERM if gently else signal.SIGKILL)
-        os.killpg(pid, signal.SIGCONT)
+        # The guard's handle keeps the pid from being reused, and its job ends the rest.
+        with contextlib.suppress(OSError):
+            os.kill(pid, signal.SIGTERM)
+    else:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(pid, signal.SIGTERM if gently else signal.SIGKILL)
+            os.killpg(pid, signal.SIGCONT)
 
 
 def no_window() -> int:
@@ -51,8 +54,26 @@ def _die_with_parent() -> Callable[[], object] | None:
     return lambda: ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
+def _enter_job() -> None:
+    """Windows has no process groups. All that this process starts from now on ends when it does, however it does."""
+    if sys.platform != "win32":
+        return
+    import ctypes
+    import struct
+
+    kernel = ctypes.WinDLL("kernel32", use_last_error=True)
+    kernel.CreateJobObjectW.restype = ctypes.c_void_p
+    job, this_process = ctypes.c_void_p(kernel.CreateJobObjectW(None, None)), ctypes.c_void_p(-1)
+    # JOBOBJECT_EXTENDED_LIMIT_INFORMATION, with nothing set but LimitFlags.
+    limits = struct.pack("qqINNINII6Q4N", 0, 0, _KILL_ON_JOB_CLOSE, *[0] * 16)
+    is_limited = kernel.SetInformationJobObject(job, _EXTENDED_LIMITS, limits, len(limits))
+    if not is_limited or not kernel.AssignProcessToJobObject(job, this_process):
+        raise ctypes.WinError(ctypes.get_last_error())
+
+
 def main() -> None:
     try:
+        _enter_job()
         bridge = subprocess.Popen(
             sys.argv[1:],
             stdin=subprocess.DEVNULL,

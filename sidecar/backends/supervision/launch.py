@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sidecar.backends.supervision.versions import check_version, noted_version, oldest_allowed, version_at
 from sidecar.model import contract
 from sidecar.model.errors import SettingsError
 from sidecar.model.settings import ManagedSettings
@@ -26,9 +27,16 @@ _SYSTEM_VARIABLES = (
     *("PATH", "HOME", "TMPDIR", "TZ", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "XDG_CACHE_HOME"),
     *("SYSTEMROOT", "COMSPEC", "PATHEXT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"),
 )
+_TUNING_VARIABLES = (
+    *("GOODMEMORY_PROFILE", "GOODMEMORY_HTTP_BRIDGE_PROFILE", "GOODMEMORY_SQLITE_CUSTOM_LIBRARY_PATH"),
+    *(
+        f"GOODMEMORY_SQLITE_VECTOR_{part}"
+        for part in ("MODE", "EXTENSION_PATH", "EXTENSION_ENTRYPOINT", "SEARCH_FUNCTION")
+    ),
+)
 _ENGINE_VARIABLES = {
-    "builtin": ("HF_HOME", "HF_HUB_CACHE", "PYTHONPATH"),
-    "goodmemory": (BUN_VARIABLE, *PROVIDER_VARIABLES, *NETWORK_VARIABLES),
+    "builtin": ("HF_HOME", "HF_HUB_CACHE", "PYTHONUSERBASE"),
+    "goodmemory": (BUN_VARIABLE, *_TUNING_VARIABLES, *PROVIDER_VARIABLES, *NETWORK_VARIABLES),
 }
 
 
@@ -65,6 +73,8 @@ def plan_launch(home: Home, settings: ManagedSettings, variables: Mapping[str, s
         environment[contract.MODEL_VARIABLE] = settings.embedding_model
     command = _command(home, settings, variables)
     if settings.engine == "goodmemory":
+        # The last, since the first may be Node or Bun.
+        check_version(home, database, version_at([Path(word) for word in command if Path(word).is_absolute()][-1]))
         environment["BUN_OPTIONS"] = "--no-env-file --no-orphans"
         if bun := find_bun(variables):
             environment[BUN_VARIABLE] = str(bun)
@@ -75,11 +85,22 @@ def plan_launch(home: Home, settings: ManagedSettings, variables: Mapping[str, s
     return Launch([*command, "--host", "127.0.0.1", "--port", "0", "--recommended"], environment)
 
 
-def find_goodmemory(home: Home, variables: Mapping[str, str]) -> Path | None:
-    """On PATH, or among a profile's packages, where dsh-goodmemory brought it."""
+def find_goodmemory(home: Home, variables: Mapping[str, str]) -> list[Path]:
+    """The one on PATH, then those among profiles' packages, where dsh-goodmemory brought them."""
     layouts = ("*/node_modules/.bin", "*/node_modules/.pnpm/node_modules/.bin", "*/node_modules/*/node_modules/.bin")
     folders = [str(folder) for layout in layouts for folder in sorted((home.dsh / "profiles").glob(layout))]
-    return _which(BRIDGE, variables, *folders)
+    return list(filter(None, (_which(BRIDGE, variables), *(_which(BRIDGE, {}, folder) for folder in folders))))
+
+
+def _choose_goodmemory(home: Home, database: Path, variables: Mapping[str, str]) -> Path | None:
+    """One that neither upgrades the database nor is too old for it, if there is one."""
+    noted, oldest = noted_version(database), oldest_allowed(home, database)
+
+    def unfitness(bridge: Path) -> tuple[bool, bool]:
+        version = version_at(bridge)
+        return bool(version and version < oldest), bool(noted and version != max(noted, oldest))
+
+    return min(find_goodmemory(home, variables), key=unfitness, default=None)
 
 
 def find_bun(variables: Mapping[str, str]) -> Path | None:
@@ -97,7 +118,7 @@ def _command(home: Home, settings: ManagedSettings, variables: Mapping[str, str]
         )
     if settings.engine == "builtin":
         return [sys.executable, "-P", "-m", "sidecar.engine"]
-    if found := find_goodmemory(home, variables):
+    if found := _choose_goodmemory(home, settings.database(home.dsh), variables):
         return [str(found)]
     raise SettingsError(f"{BRIDGE} was not found; run `npm install -g goodmemory` or set bridgeCommand, {OR_BUILTIN}")
 
@@ -105,7 +126,7 @@ def _command(home: Home, settings: ManagedSettings, variables: Mapping[str, str]
 def _which(program: str, variables: Mapping[str, str], *more: str) -> Path | None:
     """Never relative to the current folder, which may be somebody else's project."""
     folders = [folder for folder in (*variables.get("PATH", "").split(os.pathsep), *more) if Path(folder).is_absolute()]
-    found = shutil.which(Path(program).expanduser(), path=os.pathsep.join(folders))
+    found = shutil.which(str(Path(program).expanduser()), path=os.pathsep.join(folders))
     return Path(found) if found and Path(found).is_absolute() else None
 
 

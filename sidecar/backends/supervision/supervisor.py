@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import shutil
+import sqlite3
 import tempfile
 import time
 from collections.abc import Callable, Mapping
@@ -16,6 +17,7 @@ from sidecar.backends.http import Endpoint
 from sidecar.backends.protocol import BackendError, StartError
 from sidecar.backends.supervision.launch import OR_BUILTIN, plan_launch, providers
 from sidecar.backends.supervision.process import KILLED, RESTARTING, BridgeProcess
+from sidecar.backends.supervision.versions import check_version, note_version, parse_version
 from sidecar.backends.wire import Bridge, FailedOperationError
 from sidecar.model.errors import SidecarError
 from sidecar.model.settings import ManagedSettings
@@ -197,20 +199,27 @@ class Supervisor:
         settings = self._settings
         try:
             url = await process.ready(settings.startup_timeout_ms / 1000)
-            bridge = Bridge(
-                Endpoint(self._session, url, process.token, remedy=RESTARTING), "the bridge refused its own token"
-            )
-            await bridge.verify(max(settings.startup_timeout_ms, settings.request_timeout_ms) / 1000)
+            endpoint = Endpoint(self._session, url, process.token, remedy=RESTARTING)
+            seconds = max(settings.startup_timeout_ms, settings.request_timeout_ms) / 1000
+            if settings.engine == "goodmemory":
+                await self._admit_version(endpoint, seconds)
+            bridge = Bridge(endpoint, "the bridge refused its own token")
+            await bridge.verify(seconds)
         except FailedOperationError:
             # GoodMemory opens its file at the first call, and after a failure there never tries again.
-            raise BackendError(
-                f"the bridge cannot open {settings.database(self._home.dsh)}: it is corrupt, or another program has it "
-                "open; close that program, or restore the file or move it aside"
-            ) from None
+            raise BackendError(await asyncio.to_thread(_why_unopened, settings.database(self._home.dsh))) from None
         except BackendError as error:
             remedy = "" if ";" in str(error) else "; mend that"
             raise BackendError(f"{error}{remedy}, {self._alternative}") from None
         return bridge
+
+    async def _admit_version(self, endpoint: Endpoint, seconds: float) -> None:
+        """Before the first memory call opens the database. A wrapper script hides the version until now."""
+        about = (await endpoint.request("/.well-known/goodmemory.json", seconds=seconds)).body or {}
+        if version := parse_version(about.get("version")):
+            database = self._settings.database(self._home.dsh)
+            check_version(self._home, database, version)
+            note_version(database, version)
 
     async def _watch(self, process: BridgeProcess, bridge: Bridge) -> str:
         stuck = asyncio.create_task(self._until_stuck(process, bridge))
@@ -236,3 +245,24 @@ class Supervisor:
                     return "froze"
                 if time.monotonic() - began > patience.busy:
                     return "stayed busy without answering"
+
+
+def _why_unopened(database: Path) -> str:
+    """The bridge answers every failure alike, so ask SQLite about the file."""
+    state = "does not exist yet"
+    if database.exists():
+        try:
+            with contextlib.closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True, timeout=0)) as opened:
+                is_sound = opened.execute("PRAGMA quick_check(1)").fetchone() == ("ok",)
+        except sqlite3.OperationalError as error:
+            return f"the bridge cannot open {database}: {error}; close any other program that has it open"
+        except sqlite3.DatabaseError:
+            is_sound = False
+        if not is_sound:
+            return f"the bridge cannot open {database}: it is corrupt; restore the file or move it aside"
+        state = "is sound"
+    return (
+        f"the bridge starts but fails its first request without saying why, and {database} {state}; check that no "
+        "other program has it open, that the bridge is installed whole, with its native modules, and any "
+        "GOODMEMORY_SQLITE_ variables"
+    )

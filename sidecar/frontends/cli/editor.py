@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -21,7 +22,7 @@ def in_editor(record: Record) -> tuple[str | None, str | None] | None:
         file = Path(folder, "memory.txt")
         file.write_text(before + "\n", "utf-8")
         try:
-            subprocess.run([*shlex.split(editor, posix=os.name != "nt"), file], check=True)
+            subprocess.run([*split_command(editor, windows=os.name == "nt"), file], check=True)
             after = file.read_text("utf-8-sig")
         except (OSError, ValueError, subprocess.CalledProcessError):
             raise SidecarError(f"the editor {editor} failed, so nothing was changed; check EDITOR") from None
@@ -31,3 +32,10 @@ def in_editor(record: Record) -> tuple[str | None, str | None] | None:
     if record.kind != "note" and not divider:
         raise SidecarError("the line between the two sides was removed, so nothing was changed")
     return user.strip(), assistant.strip() if divider else None
+
+
+def split_command(command: str, *, windows: bool) -> list[str]:
+    """A path may hold spaces without quotes. On Windows a backslash escapes nothing, and `code` is code.cmd."""
+    words = [command] if shutil.which(command) else shlex.split(command.replace("\\", "\\\\") if windows else command)
+    program, *arguments = words
+    return [shutil.which(program) or program, *arguments]

@@ -1,11 +1,13 @@
 """What `install` does: decide and validate everything first, then write the shim, then the row."""
 
 import sys
+from pathlib import Path
 
 import typer
 
-from sidecar.backends.needs import check_start, likely_engine
-from sidecar.daemon.client import replace_older
+from sidecar.backends.needs import check_network, check_start, likely_engine
+from sidecar.backends.supervision.versions import note_version, pinned_version
+from sidecar.daemon.client import COMMAND, replace_older
 from sidecar.dsh.logs import find_logs
 from sidecar.dsh.patches import places
 from sidecar.dsh.patches.draft import Draft
@@ -16,12 +18,10 @@ from sidecar.engine.models import DEFAULT_MODEL, ModelError, fetch, locate
 from sidecar.frontends.cli.shared import say
 from sidecar.frontends.display import count
 from sidecar.model.errors import SettingsError, SidecarError
-from sidecar.model.settings import Settings, parse_settings
+from sidecar.model.settings import ManagedSettings, Settings, parse_settings
 from sidecar.model.text import printable
 from sidecar.system.home import Home
-
-# -P keeps the working directory off the module path. A venv's python is a symlink that must stay unresolved.
-COMMAND = [sys.executable, "-P", "-m", "sidecar"]
+from sidecar.system.hosts import sends_in_clear
 
 
 class Installer:
@@ -33,6 +33,7 @@ class Installer:
         self._variables = home.variables()
         self._draft = Draft(home)
         self._notes: list[str] = []
+        self._taken_over: list[Path] = []
 
     def run(self, fetch_model: bool) -> None:
         for name in self._profile_names():
@@ -40,6 +41,10 @@ class Installer:
         targets = self._draft.targets(self._profile)
         all_settings = [self._place_row(target) for target in targets]
 
+        if pinned := self._taken_over and pinned_version(self._home):
+            # So that the bridge of dsh-goodmemory goes on running, rather than a newer one on PATH.
+            for database in self._taken_over:
+                note_version(database, pinned)
         copied = copy_shim(self._home)
         changed = self._draft.save()
         for path in changed:
@@ -67,7 +72,10 @@ class Installer:
             other = "builtin" if engine == "goodmemory" else "goodmemory"
             self._notes.append(f"Engine: {engine}, since {reason}. `--engine {other}` chooses the other.")
             config = {"engine": engine} | config
+        config |= self._consent_to_http(parse_settings(evaluated(config, self._variables)))
         settings = parse_settings(evaluated(config, self._variables))
+        if isinstance(settings, ManagedSettings) and settings.engine == "goodmemory" and not _ran_goodmemory(before):
+            self._taken_over.append(settings.database(self._home.dsh))
 
         entry = draft.configure(profile, config)
         shared = self._profile and entry.path == places.home_patch(self._home)
@@ -81,6 +89,19 @@ class Installer:
         if "databasePath" in dropped:
             self._notes.append(f"The memories in {before['databasePath']} stay there, unused.")
         return settings
+
+    def _consent_to_http(self, settings: Settings) -> Config:
+        """Or the plugin would refuse the row at dsh's next start."""
+        if (
+            isinstance(settings, ManagedSettings)
+            or settings.allow_insecure_http
+            or not sends_in_clear(settings.base_url)
+        ):
+            return {}
+        risk = f"{settings.base_url} is plain http, so the credential and your conversations would travel in clear"
+        if sys.stdin.isatty() and typer.confirm(f"{printable(risk)}. Allow that?", default=False):
+            return {"allowInsecureHttp": True}
+        raise SettingsError(f"{risk}; add `--set baseUrl=https://…`, or `--set allowInsecureHttp=true` to allow it")
 
     def _carried_settings(self, profile: str | None, offer: bool) -> Config | None:
         if self._carry_over is False or not (offer or self._carry_over):
@@ -139,6 +160,8 @@ class Installer:
             check_start(self._home, settings, self._variables)
         except SidecarError as error:
             say(f"The engine cannot start yet: {error}.")
+        for finding in check_network(settings, self._variables):
+            say(f"{finding.detail}; {finding.fix}.")
         model = settings.own_model or DEFAULT_MODEL
         if settings.own_model is None or model == "none" or locate(model):
             return
@@ -156,3 +179,7 @@ class Installer:
         if logs := find_logs(self._home):
             sessions = count(len(logs), "past session")
             say(f"dsh has {sessions}; `dsh-memory import --all` adds what was said there to memory.")
+
+
+def _ran_goodmemory(config: Config) -> bool:
+    return bool(config) and config.get("mode", "managed") == "managed" and config.get("engine") != "builtin"

@@ -17,6 +17,7 @@ async function answer(request) {
   const operation = new URL(request.url).pathname.split('/').at(-1)
   const body = request.method === 'POST' ? await request.json() : undefined
   record({ operation, body })
+  if (operation === 'goodmemory.json') return Response.json({ version: script().version })
   if (operation === 'healthz') return ok({ status: 'ok' })
   if (request.headers.get('authorization') !== `Bearer ${process.env.GOODMEMORY_HTTP_BRIDGE_TOKEN}`) return refuse(401, 'caller_required')
   if (script().cannotOpen) return refuse(500, 'bridge_operation_failed')

@@ -10,6 +10,7 @@ import pytest
 
 from sidecar.dsh.patches import read_config, shadowed
 from tests.dsh.patches.layouts import (
+    FIRST_BUNDLE,
     GOODMEMORY_BUNDLE,
     OUR_BUNDLE,
     ROUTER_BUNDLE,
@@ -20,7 +21,7 @@ from tests.dsh.patches.layouts import (
 )
 from tests.support.home import SHIM, ThrowawayHome
 
-COMMAND = {"command": [sys.executable, "-P", "-m", "sidecar"]}
+COMMAND = {"command": [sys.executable, "-E", "-P", "-m", "sidecar"]}
 BUILTIN = {"engine": "builtin"} | COMMAND
 
 
@@ -175,7 +176,7 @@ def test_install_undoes_how_uninstall_disabled_the_package(home, package_removed
 
 def test_a_doubled_row_becomes_one_and_no_profile_loses_memory(home):
     home.patch_file.write_text(inserted("{engine: builtin, debug: true}"))
-    add_bundle(home, "web", "dsh-memory-sidecar", OUR_BUNDLE)
+    add_bundle(home, "web", "dsh-memory-sidecar", FIRST_BUNDLE)
     write_profile(home, "sdk")
     write_profile(home, "acp", inserted())
 
@@ -251,3 +252,27 @@ def test_a_reinstall_returns_to_the_store_that_was_used_last(home):
     home.run("remember", "Kept by the built-in engine.")
     home.run("uninstall")
     assert "Engine: builtin, since its store" in install(home)
+
+
+def test_the_package_beside_an_installed_row_is_no_conflict(home):
+    install(home)
+    add_bundle(home, "web", "dsh-memory-sidecar", OUR_BUNDLE)
+
+    assert shadowed(home.files) == []
+    assert install(home).startswith("Already up to date.")
+
+
+def test_plain_http_to_another_machine_is_refused_at_once_unless_it_is_allowed(home):
+    add_bundle(home, "web", "dsh-goodmemory", GOODMEMORY_BUNDLE)
+    write_profile(home, "web", "- {id: goodmemory, config: {mode: external, baseUrl: 'http://nas.invalid:8739'}}\n")
+
+    assert "`--set allowInsecureHttp=true`" in refused(home, "install", "--carry-over")
+    install(home, "--carry-over", "--set", "allowInsecureHttp=true")
+    assert read_config(home.files, None)["baseUrl"] == "http://nas.invalid:8739"
+
+
+def test_a_socks_proxy_and_a_stale_ca_are_named_at_once(home):
+    home.env |= {"ALL_PROXY": "socks5://127.0.0.1:9", "NODE_EXTRA_CA_CERTS": "/gone.pem"}
+    said = install(home, "--set", "mode=external", "--set", "baseUrl=https://memory.invalid")
+    assert "not SOCKS; name one in HTTPS_PROXY" in said
+    assert "NODE_EXTRA_CA_CERTS names no readable PEM certificates" in said

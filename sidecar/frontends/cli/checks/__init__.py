@@ -28,6 +28,11 @@ class Examination:
         except SidecarError as error:
             yield from_message("row", error)
             return
+        try:
+            self._home.variables()
+        except SidecarError as error:
+            yield from_message(".env", error)
+            return
         yield from plugin.check_layers(self._layers, profile)
         with self._connections:
             for name, row in rows.items():

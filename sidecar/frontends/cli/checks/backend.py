@@ -3,7 +3,7 @@
 import platform
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,8 @@ from sidecar.system.home import Home
 
 
 def check_backend(home: Home, settings: Settings, config: dict[str, Any], connections: ExitStack) -> Iterator[Finding]:
-    needs = [_check_python(settings), *check_needs(home, settings, home.variables())]
+    yield Finding("python", "ok", f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}")
+    needs = check_needs(home, settings, home.variables())
     if settings.own_model is not None:
         needs.append(_check_model(settings.own_model))
     yield from needs
@@ -56,17 +57,6 @@ def _backlog_of(backend: BackendStatus) -> Iterator[Finding]:
         yield from_message("backlog", f"the last failure at {target}: {error}", "warn")
     if (embedding := backend.embedding) and embedding.state == "failed":
         yield from_message("model", embedding.detail)
-
-
-def _check_python(settings: Settings) -> Finding:
-    versions = f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}"
-    if settings.own_model is not None:
-        with closing(sqlite3.connect(":memory:")) as database:
-            if ("ENABLE_FTS5",) not in database.execute("PRAGMA compile_options"):
-                return Finding(
-                    "python", "fail", f"{versions} without FTS5", "install dsh-memory on another Python build"
-                )
-    return Finding("python", "ok", versions)
 
 
 def _check_model(chosen: str | None) -> Finding:

@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Iterator
 
 from sidecar import __version__
+from sidecar.daemon.client import daemon_environment
 from sidecar.dsh.patches import places, shim
 from sidecar.dsh.patches.layers import Layers, Row
 from sidecar.dsh.patches.predecessors import find_predecessors
@@ -58,7 +59,7 @@ def check_switches(home: Home, settings: Settings) -> Finding:
     if not settings.enabled:
         return Finding("settings", "warn", "memory is off", "remove `enabled: false` or `disabled` from the row")
     if re.fullmatch("off|0|false|no", home.variables().get("DSH_MEMORY", ""), re.IGNORECASE):
-        return Finding("settings", "warn", "DSH_MEMORY turns memory off", "unset it, also in $DSH_HOME/.env")
+        return Finding("settings", "warn", "DSH_MEMORY turns memory off", "unset it")
     facts = [f"{key} {value}" for key, value in settings if key in ("mode", "engine")]
     facts += [f"{name} off" for name in ("recall", "writeback") if not getattr(settings, name)]
     return Finding("settings", "ok", ", ".join(facts))
@@ -72,7 +73,7 @@ def check_command(home: Home, settings: Settings) -> Finding:
         result = subprocess.run(
             [*settings.command, "--version"],
             cwd=home.root,
-            env=home.variables(),
+            env=daemon_environment(home),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",
