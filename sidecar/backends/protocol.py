@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from sidecar.model import contract
 from sidecar.model.errors import SidecarError
-from sidecar.model.record import Hit, Listing, Page, Record, Selection, Workspace
+from sidecar.model.record import Listing, Page, Record, Selection, Workspace
 from sidecar.model.scope import Scope
 from sidecar.model.settings import Settings
 from sidecar.model.status import Condition
@@ -96,7 +96,7 @@ class Library(Protocol):
 
     async def page(self, scope: Scope, listing: Listing) -> Page: ...
 
-    async def search(self, scope: Scope, search: contract.Search) -> list[Hit]: ...
+    async def search(self, scope: Scope, search: contract.Search) -> contract.Hits: ...
 
     async def workspaces(self, scope: Scope) -> list[Workspace]: ...
 

@@ -75,9 +75,9 @@ class Indexer:
         elif failure := next((model.failure for model in every if model.failure), self._failure):
             state = Embedding(model=name, state="failed", detail=failure)
         elif missing:
-            where = "here" if "own" in self._models else f"in {models.cache()}"
-            some = "some searches go" if self._loaded() else "search goes"
-            detail = f"{some} by words alone, for want of {missing} {where}; run `dsh-memory install`"
+            where = "" if models.is_folder(missing) else f" in {models.cache()}"
+            how = "partly by words alone" if self._loaded() else "by words alone"
+            detail = f"{how}, for want of {missing}{where}; run `dsh-memory install`"
             state = Embedding(model=name, state="missing", detail=detail)
         else:
             state = Embedding(model=name, state="ready", detail=None)

@@ -25,7 +25,7 @@ _WEIGHTS = (*_QUANTIZED, "onnx/model.onnx", "model_quantized.onnx", "model.onnx"
 # Our own graph lies in the model's folder of the cache, and so goes with it. Raise the number when the builder changes.
 _BUILT = "dsh-memory-1"
 
-NO_RUNTIME = "ONNX Runtime is not installed, and has no build for some systems, so search goes by words alone"
+NO_RUNTIME = "ONNX Runtime is not installed; where it has a wheel, the package's extra `meaning` adds it"
 
 
 class ModelError(SidecarError):
@@ -68,7 +68,7 @@ def cache(variables: Mapping[str, str] = os.environ) -> Path:
 def locate(model: str, variables: Mapping[str, str] = os.environ) -> Files | None:
     """The model's files, if all of them are on this machine."""
     tokenizer, weights = _names(model)
-    if _is_folder(model):
+    if is_folder(model):
         places = [(Path(model).expanduser(), weights)]
     else:
         repository = _repository(model, variables)
@@ -83,7 +83,7 @@ def fetch(model: str, variables: Mapping[str, str] = os.environ) -> Files:
     """Downloads the publisher's ONNX file, or else builds one, unless either is there. A terminal shows progress."""
     if files := locate(model, variables):
         return files
-    if _is_folder(model):
+    if is_folder(model):
         raise ModelError(f"{model} is not a model folder; it needs {TOKENIZER} and model.onnx or onnx/model.onnx")
 
     from filelock import FileLock
@@ -131,7 +131,7 @@ def _names(model: str) -> tuple[str, tuple[str, ...]]:
     return (SENTENCEPIECE, _QUANTIZED) if model == MULTILINGUAL else (TOKENIZER, _WEIGHTS)
 
 
-def _is_folder(model: str) -> bool:
+def is_folder(model: str) -> bool:
     return model.startswith((".", "~")) or Path(model).is_absolute() or Path(model).is_dir()
 
 

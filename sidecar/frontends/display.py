@@ -17,6 +17,7 @@ _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]
 def describe_backend(status: BackendStatus, before_details: str | None = None) -> list[str]:
     """Trouble first."""
     lines: list[str | None] = [f"Last failure: {status.last_error}"] if status.last_error else []
+    lines.append(status.notice)
     if status.backlog:
         lines.append(f"Backlog: {status.pending} waiting, {status.parked} parked; see `dsh-memory queue`")
     lines.append(before_details)
@@ -57,6 +58,9 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
 
 
 def _search_line(embedding: Embedding, backlog: int) -> str:
+    waiting = f"; {backlog} to index" if backlog else ""
     if embedding.state == "ready":
-        return f"Search: by words and meaning ({embedding.model})" + (f"; {backlog} to embed" if backlog else "")
-    return f"Search: by words alone ({embedding.detail or 'the model is ' + embedding.state})"
+        return f"Search: by words and meaning ({embedding.model}){waiting}"
+    if embedding.state == "missing":
+        return f"Search: {embedding.detail}{waiting}"
+    return f"Search: by words alone ({embedding.detail or 'the model is ' + embedding.state}){waiting}"

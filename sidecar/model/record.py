@@ -69,8 +69,11 @@ class Listing(Selection):
 
 
 class Page(Message):
+    """`unreadable` counts the records of this page that damage has taken. Even an empty page may have a `next`."""
+
     records: list[Record]
     next: str | None
+    unreadable: int = 0
 
 
 class Hit(Message):

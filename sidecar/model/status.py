@@ -23,6 +23,7 @@ class Condition(Message):
     providers: list[str] = []
     embedding: Embedding | None = None
     index_backlog: int | None = None
+    notice: str | None = None
 
 
 class BackendStatus(Condition):

@@ -50,12 +50,16 @@ async def list_memories(caller: Caller, request: ListMemories) -> Page:
 async def search(caller: Caller, request: Search) -> Found:
     scope = caller.scope(request)
     wanted = contract.Search(
-        query=_text(caller, request.text), limit=request.limit, all_workspaces=request.all_workspaces
+        query=_text(caller, request.text),
+        limit=request.limit,
+        offset=request.offset,
+        all_workspaces=request.all_workspaces,
     )
     # A backend goes on with a search that the typist has left behind, and recalls queue behind it.
     async with caller.destination.searching:
-        hits = await (await caller.library(scope)).search(scope, wanted)
-    return Found(hits=hits, injected=await recall.preview(caller, scope, request.text) if request.explain else None)
+        found = await (await caller.library(scope)).search(scope, wanted)
+    injected = await recall.preview(caller, scope, request.text) if request.explain else None
+    return Found(hits=found.hits, more=found.more, injected=injected)
 
 
 async def list_workspaces(caller: Caller, request: ListWorkspaces) -> Folders:

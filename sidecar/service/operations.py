@@ -7,9 +7,9 @@ from typing import Annotated, Any, ClassVar, Generic, Literal
 
 from pydantic import Field
 
-from sidecar.model.contract import Answer, Moved
+from sidecar.model.contract import Answer, Hits, Moved
 from sidecar.model.message import Message, Name, Request, named_fault
-from sidecar.model.record import Hit, Listing, Page, Record, Selection, Workspace
+from sidecar.model.record import Listing, Page, Record, Selection, Workspace
 from sidecar.model.status import BackendStatus
 from sidecar.model.turn import RecallReport, Said
 
@@ -55,8 +55,7 @@ class ListMemories(Scoped, Listing, Operation[Page]):
     cursor: Annotated[str, Field(pattern=r"^[-0-9:]{1,40}$")] | None = None
 
 
-class Found(Message):
-    hits: list[Hit]
+class Found(Hits):
     injected: str | None = None
 
 
@@ -66,6 +65,7 @@ class Search(Scoped, Operation[Found]):
     route = "search"
     text: str
     limit: Limit = 30
+    offset: Annotated[int, Field(ge=0, lt=2**31)] = 0
     all_workspaces: bool = False
     explain: bool = False
 

@@ -7,7 +7,7 @@ from sidecar.backends.wire import Bridge, RecallReply
 from sidecar.model import contract
 from sidecar.model.contract import Answer, Asked, RecallItem, Route
 from sidecar.model.message import Request
-from sidecar.model.record import Hit, Listing, Page, Record, Selection, Workspace
+from sidecar.model.record import Listing, Page, Record, Selection, Workspace
 from sidecar.model.scope import Scope
 from sidecar.model.turn import Turn
 
@@ -45,8 +45,8 @@ class EngineLibrary:
     async def page(self, scope: Scope, listing: Listing) -> Page:
         return await self._ask(contract.LIST, scope, listing)
 
-    async def search(self, scope: Scope, search: contract.Search) -> list[Hit]:
-        return (await self._ask(contract.SEARCH, scope, search)).hits
+    async def search(self, scope: Scope, search: contract.Search) -> contract.Hits:
+        return await self._ask(contract.SEARCH, scope, search)
 
     async def workspaces(self, scope: Scope) -> list[Workspace]:
         return (await self._ask(contract.WORKSPACES, scope, Request())).workspaces

@@ -29,7 +29,7 @@ class GoodMemoryLibrary:
         end = start + listing.limit
         return Page(records=records[start:end], next=str(end) if end < len(records) else None)
 
-    async def search(self, scope: Scope, search: contract.Search) -> list[Hit]:
+    async def search(self, scope: Scope, search: contract.Search) -> contract.Hits:
         """By words over an export: a recall has no scores, stays in one workspace, and can block the bridge."""
         words = _words(search.query)
         hits: list[Hit] = []
@@ -37,7 +37,8 @@ class GoodMemoryLibrary:
             folded = record.user.casefold()
             if found := sum(bool(word.search(folded)) for word in words):
                 hits.append(Hit(record=record, passage=record.user, scores={"words": found / len(words)}))
-        return sorted(hits, key=lambda hit: -hit.scores["words"])[: search.limit]
+        rest = sorted(hits, key=lambda hit: -hit.scores["words"])[search.offset :]
+        return contract.Hits(hits=rest[: search.limit], more=len(rest) > search.limit)
 
     async def workspaces(self, scope: Scope) -> list[Workspace]:
         times: dict[str | None, list[str]] = {}

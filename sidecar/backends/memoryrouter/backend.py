@@ -93,12 +93,14 @@ class MemoryRouter:
     async def close(self) -> None:
         pass
 
-    async def search(self, scope: Scope, search: contract.Search) -> list[Hit]:
+    async def search(self, scope: Scope, search: contract.Search) -> contract.Hits:
         if search.all_workspaces:
             _cannot("search several vaults")
-        reply = await self._request("search", scope, {"query": search.query, "limit": search.limit}, self._seconds)
+        end = search.offset + search.limit
+        reply = await self._request("search", scope, {"query": search.query, "limit": end + 1}, self._seconds)
         texts = [found.get("content") for found in reply.get("memories") or () if isinstance(found, dict)]
-        return [Hit(record=_note(scope, text), passage=text, scores={}) for text in texts if isinstance(text, str)]
+        hits = [Hit(record=_note(scope, text), passage=text, scores={}) for text in texts if isinstance(text, str)]
+        return contract.Hits(hits=hits[search.offset : end], more=len(hits) > end)
 
     async def page(self, scope: Scope, listing: Listing) -> Page:
         _cannot("list or export memories")

@@ -22,6 +22,7 @@ Session = Annotated[str | None, typer.Option("--session", metavar="ID", help="Th
 def search(
     words: Words,
     limit: Limit = 10,
+    offset: Annotated[int, typer.Option(min=0, help="Skip this many of the best matches.")] = 0,
     explain: Annotated[
         bool, typer.Option("--explain", help="Show scores, and exactly what a new session would be given.")
     ] = False,
@@ -31,7 +32,10 @@ def search(
 ) -> None:
     """Search this folder's memories."""
     with attached(profile) as client:
-        found = client.ask(Search(text=" ".join(words), limit=limit, all_workspaces=all_workspaces, explain=explain))
+        text = " ".join(words)
+        found = client.ask(
+            Search(text=text, limit=limit, offset=offset, all_workspaces=all_workspaces, explain=explain)
+        )
         folders = client.ask(Locate()).folders
     if as_json:
         print(to_json(found if explain else found.hits, 2))
@@ -41,7 +45,9 @@ def search(
         if explain:
             say("  scores: " + ", ".join(f"{name} {score:.3g}" for name, score in hit.scores.items()))
     if not found.hits:
-        say("Nothing found.")
+        say("No more matches." if offset else "Nothing found.")
+    if found.more:
+        say(f"There are more; add --offset {offset + len(found.hits)} to see them.")
     if explain:
         say("\nA new session would be given" + (f":\n{found.injected}" if found.injected else " nothing."))
 

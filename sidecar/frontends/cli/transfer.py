@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from sidecar.frontends.cli.shared import AllWorkspaces, Profile, Yes, attached
-from sidecar.frontends.display import to_json
+from sidecar.frontends.display import count, to_json
 from sidecar.model.errors import SidecarError
 from sidecar.service.operations import ListMemories, Locate
 
@@ -16,15 +16,19 @@ from sidecar.service.operations import ListMemories, Locate
 def export(all_workspaces: AllWorkspaces = False, profile: Profile = None) -> None:
     """Print this folder's memories as JSON lines, oldest first."""
     cursor: str | None = ""
+    unreadable = 0
     with attached(profile) as client:
         while cursor is not None:
             page = client.ask(
                 ListMemories(all_workspaces=all_workspaces, oldest_first=True, limit=500, cursor=cursor or None)
             )
             sys.stdout.buffer.writelines(f"{to_json(record)}\n".encode() for record in page.records)
-            cursor = page.next
+            cursor, unreadable = page.next, unreadable + page.unreadable
         if waiting := client.ask(Locate()).waiting:
             print(f"dsh-memory: {waiting} more still wait in the outbox; see `dsh-memory queue`", file=sys.stderr)
+    if unreadable:
+        lost = count(unreadable, "memory", "memories")
+        raise SidecarError(f"the store is damaged, and {lost} could not be read; all the others were exported")
 
 
 def import_memories(

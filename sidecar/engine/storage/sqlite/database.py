@@ -144,7 +144,9 @@ class Database:
         found, logs = _stat(self._path), []
         moved = not self._is_same_inode(found)
         if moved or (found != self._seen and not self._holds_our_writes()):
-            what = "replaced; memory now holds what the new file does" if found else "deleted; memory began again empty"
+            what = (
+                "replaced, and memory now holds what the new file does" if found else "deleted, and memory began again"
+            )
             self._event = self._event or f"{instant(time.time())}: while in use, {self._path} was {what}"
             logs = [log for log, inode in self._logs.items() if (now := _stat(log)) and now.inode == inode]
             with suppress(sqlite3.Error, OSError):
