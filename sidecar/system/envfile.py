@@ -33,6 +33,10 @@ def read_env(file: Path) -> dict[str, str]:
         raise StorageError(f"cannot read {file}: {error.strerror}; make it readable") from error
     if b"\0" in data or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise SettingsError(f"{file} is UTF-16 or not text, so dsh cannot read it; save it as UTF-8")
+    if b"\r" in data.strip() and b"\n" not in data:
+        raise SettingsError(
+            f"{file} ends its lines with CR alone, so dsh reads it as one line; save it with LF or CRLF"
+        )
     # dsh takes a BOM for part of the first name, under which the plugin looks too.
     return parse_env(data.decode("utf-8-sig", errors="replace"))
 

@@ -43,6 +43,12 @@ def test_a_bom_and_a_comment_in_another_encoding_change_nothing(tmp_path):
     assert read_env(file) == {"A": "1", "B": "2"}
 
 
+def test_line_ends_that_dsh_does_not_know_are_named(tmp_path):
+    (file := tmp_path / ".env").write_bytes(b"A=1\rB=2\r")
+    with pytest.raises(SettingsError, match="ends its lines with CR alone"):
+        read_env(file)
+
+
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le"])
 def test_what_powershell_writes_is_named(tmp_path, encoding):
     (file := tmp_path / ".env").write_text("A=1\n", encoding)

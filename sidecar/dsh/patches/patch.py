@@ -1,5 +1,6 @@
 """One `cordis.patch.yml`: a list of inserts and overrides."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,13 @@ from sidecar.dsh.patches.syntax import Node, YamlError, parse
 from sidecar.model.errors import SettingsError
 
 BOM = "\ufeff"
+
+_SLIPS = (
+    (r"^ *\t\s*[^\s#]", "the line is indented with a tab; use spaces"),
+    (r"^\s*```", "the line is a Markdown code fence; remove it, and its partner"),
+    (r"^[ \w-]*:?[\xa0\u3000]", "the line has a no-break or full-width space; type an ordinary one"),
+    (r"^[ \w-]*：", "the line has a full-width colon; type an ordinary one, and a space after it"),
+)
 
 Address = tuple[str | int, ...]
 
@@ -59,6 +67,8 @@ class Patch:
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
             raise PatchError(f"{path}:{line} is not UTF-8; save the file as UTF-8") from None
+        if "\r" in text.strip() and "\n" not in text:
+            raise PatchError(f"{path} ends its lines with CR alone; save it with LF or CRLF")
         return cls.parse(path, text.removeprefix(BOM), BOM if text.startswith(BOM) else "")
 
     @classmethod
@@ -67,7 +77,9 @@ class Patch:
             root = parse(text)
             _check_shape(root)
         except YamlError as error:
-            raise PatchError(f"{path}:{_line(text, error.offset)}: {error.problem}; correct that line") from None
+            line = _line(text, error.offset)
+            problem = _slip(text, line) or f"{line}: {error.problem}; correct that line"
+            raise PatchError(f"{path}:{problem}") from None
         return cls(path, text, root if root and root.value is not None else None, bom)
 
     def entries(self) -> Iterator[Entry]:
@@ -99,6 +111,16 @@ def _check_shape(root: Node | None) -> None:
             raise YamlError("dsh expects each entry to have `id` or `insert`", item.start)
         if not isinstance(item.value.get("insert") or [], list):
             raise YamlError("dsh expects a list under `insert`", item.children["insert"].start)
+
+
+def _slip(text: str, failed: int) -> str | None:
+    """What an editor or a paste left behind. The parser may stumble only on the next line."""
+    lines = text.split("\n")
+    for number in filter(None, (failed, failed - 1)):
+        for pattern, problem in _SLIPS:
+            if re.search(pattern, lines[number - 1]):
+                return f"{number}: {problem}"
+    return None
 
 
 def _line(text: str, offset: int) -> int:

@@ -276,3 +276,18 @@ def test_a_socks_proxy_and_a_stale_ca_are_named_at_once(home):
     said = install(home, "--set", "mode=external", "--set", "baseUrl=https://memory.invalid")
     assert "not SOCKS; name one in HTTPS_PROXY" in said
     assert "NODE_EXTRA_CA_CERTS names no readable PEM certificates" in said
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("- id: a\n  config:\n\tb: 1\n", ":3: the line is indented with a tab"),
+        ("```yaml\n- id: a\n```\n", ":1: the line is a Markdown code fence"),
+        ("- id:\xa0a\n  config: {}\n", ":1: the line has a no-break or full-width space"),
+        ("- id：a\n  config: {}\n", ":1: the line has a full-width colon"),
+        ("- id: a\r- id: b\r", " ends its lines with CR alone"),
+    ],
+)
+def test_what_an_editor_or_a_paste_left_in_the_patch_file_is_named(home, text, cause):
+    home.patch_file.write_bytes(text.encode())
+    assert f"{home.patch_file}{cause}" in refused(home, "install")
