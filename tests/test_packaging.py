@@ -57,6 +57,29 @@ def test_an_installed_copy_gives_dsh_a_memory(
         assert f"{CHECKOUT}/" not in home.patch_file.read_text()
 
 
+@pytest.mark.timeout(400)
+@pytest.mark.skipif(sys.platform != "linux", reason="stands in for Alpine")
+def test_where_the_models_runtime_has_no_wheel_it_installs_and_searches_by_words(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    """With this module, which is a standard, a Linux takes no manylinux wheel, as Alpine takes none."""
+    (tmp_path / "_manylinux.py").write_text("def manylinux_compatible(*tag):\n    return False\n")
+    with monkeypatch.context() as building:
+        building.setenv("PYTHONPATH", str(tmp_path))
+        built = wheel(tmp_path / "source")
+    venv = tmp_path / "venv"
+    uv("venv", "--python", sys.executable, venv)
+    uv("pip", "install", "--python", venv, "--constraints", CHECKOUT / "requirements" / "demo.txt", built)
+    assert list(venv.glob("lib/*/site-packages/onnx*")) == []
+
+    with ThrowawayHome(tmp_path / "machine", program=venv / "bin" / "dsh-memory") as home:
+        assert "words alone" in home.run("install", "--engine=builtin", "--set=startupTimeoutMs=60000").stdout
+        home.run("remember", FACT)
+
+        assert FACT in home.run("search", QUESTION).stdout
+        assert "ONNX Runtime is not installed" in home.run("doctor").stdout
+
+
 def test_the_shim_has_the_version_of_the_package() -> None:
     """The shim compares its own with the daemon's, to have an older one replaced."""
     assert json.loads(SHIM.with_name("package.json").read_text())["version"] == __version__

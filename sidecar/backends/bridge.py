@@ -156,9 +156,8 @@ class BridgeBackend:
         if bridge and bridge.extended:
             with contextlib.suppress(BackendError):
                 health = await bridge.health(0.5)
-                return condition.model_copy(
-                    update={"embedding": health.embedding, "index_backlog": health.index_backlog}
-                )
+                told = {"embedding": health.embedding, "index_backlog": health.index_backlog, "notice": health.notice}
+                return condition.model_copy(update=told)
         return condition
 
     async def close(self) -> None:

@@ -127,7 +127,10 @@ def _check_database(path: Path) -> Finding:
     if not path.exists():
         return Finding("database", "ok", f"{path} is made at first use")
     damaged = Finding(
-        "database", "fail", f"{path} is damaged", "run `dsh-memory stop`, then restore it or move it aside"
+        "database",
+        "fail",
+        f"{path} is damaged",
+        "restore it, or save what `dsh-memory export --all` can read and move it aside",
     )
     try:
         with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True)) as database:

@@ -75,9 +75,11 @@ class Indexer:
         elif failure := next((model.failure for model in every if model.failure), self._failure):
             state = Embedding(model=name, state="failed", detail=failure)
         elif missing:
-            where = "" if models.is_folder(missing) else f" in {models.cache()}"
+            where = f" in {models.cache()}; run `dsh-memory install`"
+            if models.is_folder(missing):
+                where = f"; put {models.TOKENIZER} and model.onnx there"
             how = "partly by words alone" if self._loaded() else "by words alone"
-            detail = f"{how}, for want of {missing}{where}; run `dsh-memory install`"
+            detail = f"{how}, for want of {missing}{where}"
             state = Embedding(model=name, state="missing", detail=detail)
         else:
             state = Embedding(model=name, state="ready", detail=None)

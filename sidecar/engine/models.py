@@ -15,7 +15,7 @@ from sidecar.model.errors import SidecarError
 # A user's own model stands alone, in place of both defaults.
 Role = Literal["english", "multilingual", "own"]
 
-ENGLISH = DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+ENGLISH = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 TOKENIZER, SENTENCEPIECE = "tokenizer.json", "sentencepiece.bpe.model"

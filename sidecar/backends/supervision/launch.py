@@ -35,7 +35,7 @@ _TUNING_VARIABLES = (
     ),
 )
 _ENGINE_VARIABLES = {
-    "builtin": ("HF_HOME", "HF_HUB_CACHE", "PYTHONUSERBASE"),
+    "builtin": (*contract.CACHE_VARIABLES, "PYTHONUSERBASE"),
     "goodmemory": (BUN_VARIABLE, *_TUNING_VARIABLES, *PROVIDER_VARIABLES, *NETWORK_VARIABLES),
 }
 
@@ -82,6 +82,8 @@ def plan_launch(home: Home, settings: ManagedSettings, variables: Mapping[str, s
             raise SettingsError(
                 f"Bun was not found; install it (1.3.14 or newer) or name it in {BUN_VARIABLE}, {OR_BUILTIN}"
             )
+    else:
+        environment[contract.USER_FILE_VARIABLE] = str(home.root / "user-id")
     return Launch([*command, "--host", "127.0.0.1", "--port", "0", "--recommended"], environment)
 
 

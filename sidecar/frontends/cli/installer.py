@@ -14,7 +14,7 @@ from sidecar.dsh.patches.draft import Draft
 from sidecar.dsh.patches.predecessors import Predecessor, find_predecessors
 from sidecar.dsh.patches.shim import copy_shim
 from sidecar.dsh.patches.values import Config, apply_overrides, evaluated
-from sidecar.engine.models import DEFAULT_MODEL, ModelError, fetch, locate
+from sidecar.engine import models
 from sidecar.frontends.cli.shared import say
 from sidecar.frontends.display import count
 from sidecar.model.errors import SettingsError, SidecarError
@@ -162,17 +162,23 @@ class Installer:
             say(f"The engine cannot start yet: {error}.")
         for finding in check_network(settings, self._variables):
             say(f"{finding.detail}; {finding.fix}.")
-        model = settings.own_model or DEFAULT_MODEL
-        if settings.own_model is None or model == "none" or locate(model):
+        wanted = [] if settings.own_model is None else list(models.wanted(settings.own_model).values())
+        if wanted and not models.has_runtime():
+            say(f"Search goes by words alone: {models.NO_RUNTIME}.")
             return
-        if not fetch_model:
-            say(f"Search goes by words alone until `dsh-memory install` fetches {model}.")
+        missing = [model for model in wanted if not models.locate(model, self._variables)]
+        if missing and not fetch_model:
+            how = "by words alone" if missing == wanted else "partly by words alone"
+            say(f"Search goes {how} until `dsh-memory install` fetches {' and '.join(missing)}.")
             return
-        say(f"Fetching the embedding model {model}")
-        try:
-            fetch(model)
-        except ModelError as error:
-            say(f"Search goes by words alone for now: {error}, then run `dsh-memory install` again.")
+        for model in missing:
+            say(f"Fetching the embedding model {model}")
+            try:
+                models.fetch(model, self._variables)
+            except models.ModelError as error:
+                how = "by words alone" if model == wanted[0] else "partly by words alone"
+                say(f"Search goes {how} for now: {error}, then run `dsh-memory install` again.")
+                return
 
     def _next_steps(self) -> None:
         say("Start dsh again to use it; `dsh-memory doctor` checks the whole path.")

@@ -99,7 +99,13 @@ def test_goodmemory_needs_its_bridge_and_a_recent_bun(home):
     assert "install Bun 1.3.14 or newer" in said(checks, "warn")["bun"]
 
 
-def test_a_damaged_database_and_a_missing_model_fail(home):
+def test_a_missing_model_that_was_asked_for_fails(home):
+    home.write_row(embeddingModel=str(home.project))
+
+    assert "put tokenizer.json and model.onnx there" in said(doctor(home))["model"]
+
+
+def test_a_damaged_database_fails(home):
     home.write_row()
     home.run("remember", "The staging port is 7200.")
     home.run("stop")
@@ -109,11 +115,10 @@ def test_a_damaged_database_and_a_missing_model_fail(home):
     with home.files.builtin_database.open("r+b") as file:
         file.seek((page - 1) * size)
         file.write(b"\xff" * size)
-    home.write_row(embeddingModel=str(home.project))
 
     failures = said(doctor(home))
 
-    assert failures.keys() == {"database", "model"}
+    assert failures.keys() == {"database"}
     assert "is damaged" in failures["database"]
 
 

@@ -2,6 +2,7 @@
 
 import platform
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,25 +10,22 @@ from typing import Any
 
 from sidecar.backends.needs import PATIENCE_SECONDS, check_needs
 from sidecar.daemon.client import Connection, NoAnswerError
-from sidecar.engine.models import DEFAULT_MODEL, locate
 from sidecar.frontends.cli.status import read_status
 from sidecar.frontends.display import count
 from sidecar.model.errors import SidecarError
 from sidecar.model.settings import Settings
-from sidecar.model.status import REINSTALL, SEE_LOG, BackendStatus, Finding, from_message
-from sidecar.service.operations import Search
+from sidecar.model.status import SEE_LOG, BackendStatus, Finding, from_message
+from sidecar.service.operations import CheckHealth, Search
 from sidecar.system.home import Home
 
 
 def check_backend(home: Home, settings: Settings, config: dict[str, Any], connections: ExitStack) -> Iterator[Finding]:
     yield Finding("python", "ok", f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}")
     needs = check_needs(home, settings, home.variables())
-    if settings.own_model is not None:
-        needs.append(_check_model(settings.own_model))
     yield from needs
     # Activation would only fail again for the same cause.
-    if all(finding.status != "fail" or finding.check == "model" for finding in needs):
-        yield from _check_round_trip(home, config, connections)
+    if all(finding.status != "fail" for finding in needs):
+        yield from _check_round_trip(home, settings, config, connections)
 
 
 def check_backlog(home: Home) -> Iterator[Finding]:
@@ -55,22 +53,39 @@ def _backlog_of(backend: BackendStatus) -> Iterator[Finding]:
         yield Finding("backlog", "ok", f"{waiting}, and on the way")
     elif error and backend.state != "stopped":
         yield from_message("backlog", f"the last failure at {target}: {error}", "warn")
-    if (embedding := backend.embedding) and embedding.state == "failed":
+    if backend.notice:
+        yield from_message("store", backend.notice, "warn")
+
+
+def _check_models(connection: Connection, settings: Settings) -> Iterator[Finding]:
+    """The engine's own word. Search by words is complete, so a missing model fails only if it was asked for by name."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    try:
+        while (embedding := connection.ask(CheckHealth(), str(Path.cwd()), PATIENCE_SECONDS).backend.embedding) and (
+            embedding.state == "loading" and time.monotonic() < deadline
+        ):
+            time.sleep(0.1)
+    except SidecarError as error:
+        yield from_message("model", error)
+        return
+    if not embedding:
+        return
+    if embedding.state == "ready":
+        yield Finding("model", "ok", embedding.model or "")
+    elif embedding.state == "loading":
+        yield Finding("model", "warn", f"{embedding.model} is still loading", SEE_LOG)
+    elif embedding.state == "failed":
         yield from_message("model", embedding.detail)
+    elif not embedding.detail:
+        yield Finding("model", "ok", "none; search goes by words alone")
+    else:
+        detail = embedding.detail if embedding.state == "missing" else f"by words alone, as {embedding.detail}"
+        yield from_message("model", f"search goes {detail}", "fail" if settings.own_model else "warn")
 
 
-def _check_model(chosen: str | None) -> Finding:
-    """Search by words is complete, so only a model that was asked for by name is a failure."""
-    if chosen == "none":
-        return Finding("model", "ok", "none; search goes by words alone")
-    model = chosen or DEFAULT_MODEL
-    if locate(model):
-        return Finding("model", "ok", model)
-    fix = "put tokenizer.json and model.onnx there" if Path(model).is_absolute() else REINSTALL
-    return Finding("model", "fail" if chosen else "warn", f"{model} is not here, so search goes by words alone", fix)
-
-
-def _check_round_trip(home: Home, config: dict[str, Any], connections: ExitStack) -> Iterator[Finding]:
+def _check_round_trip(
+    home: Home, settings: Settings, config: dict[str, Any], connections: ExitStack
+) -> Iterator[Finding]:
     try:
         connection = connections.enter_context(Connection.open(home))
     except SidecarError as error:
@@ -87,3 +102,4 @@ def _check_round_trip(home: Home, config: dict[str, Any], connections: ExitStack
         yield from_message("backend", error)
     else:
         yield Finding("backend", "ok", "it activates and answers a search")
+        yield from _check_models(connection, settings)
