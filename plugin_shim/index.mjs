@@ -1,8 +1,8 @@
 // The Cordis plugin. It forwards what happens and inserts what it is given; the daemon decides.
 import { randomUUID } from 'node:crypto'
-import { appendFileSync, mkdirSync } from 'node:fs'
-import { join } from 'node:path'
-import { Journals, isHuman, slim } from './journal.mjs'
+import { appendFileSync } from 'node:fs'
+import { PROJECTION } from './facts.mjs'
+import { Journals } from './journal.mjs'
 import { Link, isLost } from './link.mjs'
 import { Unacknowledged, within } from './turns.mjs'
 
@@ -17,6 +17,10 @@ const RELOAD_GAP_MS = 5000
 let stoppedAt = 0
 /** @type {Set<string>} */
 const told = new Set()
+
+/** @type {string | undefined} */
+let zone
+const localZone = () => (zone ??= Intl.DateTimeFormat().resolvedOptions().timeZone)
 
 /** stderr, since dsh shows `ctx.logger` to nobody and stdout is its protocol. @param {unknown} trouble */
 function tell(trouble) {
@@ -35,12 +39,14 @@ export async function apply(ctx, config) {
   const launch = ctx.get('launchEnvironment')
   const variable = (/** @type {string} */ key) => launch.getFrom(key, ['process', 'user-env'])?.value
   const folder = ctx.get('dshHomePath')('memory-sidecar')
-  if (/^(off|0|false|no)$/i.test(variable('DSH_MEMORY') ?? '')) return stayOffRecord(ctx, folder)
+  // A value that does not clearly say on means off.
+  if (!/^\s*(on|1|true|yes|enabled)\s*$/i.test(variable('DSH_MEMORY') || 'on')) return stayOffRecord(ctx, `${folder}.off-record`)
   if (config?.enabled === false) return
 
   const link = new Link(folder, config ?? {}, variable, tell)
   const turns = new Unacknowledged(link, folder, tell)
-  const journals = new Journals(() => ctx.get('sessions'), since, (turn) => turns.add(turn))
+  const journals = new Journals((service) => ctx.get(service), since, (turn) => turns.add(turn))
+  ctx.inject(['sessionProjections'], (/** @type {any} */ scoped) => void scoped.sessionProjections.register(PROJECTION))
   ctx.on('session/event', (/** @type {Session} */ session, /** @type {Event} */ event) => journals.note(session, event))
   ctx.effect(() => async () => {
     stoppedAt = journals.close()
@@ -50,10 +56,14 @@ export async function apply(ctx, config) {
   ctx.on('agent/pre-step', async (/** @type {any} */ { agent, turn, signal }, /** @type {() => any} */ next) => {
     const decision = await next()
     try {
-      const first = decision.kind === 'enter' ? decision.messages.findIndex(isHuman) : -1
-      if (first < 0 || !link.attachment?.active) return decision
-      const messages = decision.messages.filter(isHuman).map(slim)
-      const memory = await recall(link, turns, { ...journals.describe(agent.session), turn, messages }, signal)
+      if (decision.kind !== 'enter' || !link.attachment?.active) return decision
+      const spoken = decision.messages.map((/** @type {Message} */ message) => journals.spoken(agent.session, message))
+      const first = spoken.findIndex(Boolean)
+      if (first < 0) return decision
+      // dsh's web page may be open in another zone than its server's.
+      const timezone = decision.messages[first].source.clientTimeZone ?? localZone()
+      const request = { ...journals.describe(agent.session), turn, timezone, messages: spoken.filter(Boolean) }
+      const memory = await recall(link, turns, request, signal)
       return memory ? { ...decision, messages: decision.messages.toSpliced(first, 0, memory) } : decision
     } catch (error) {
       if (!signal?.aborted) tell(error)
@@ -101,7 +111,7 @@ function registerCommand(commands, link, turns, journals) {
   const handler = async (/** @type {{agent: {session: Session}, rawInput: string}} */ { agent, rawInput }) => {
     try {
       await within(DISPOSE_MS, turns.settled())
-      const request = { ...journals.describe(agent.session), given: journals.given(agent.session), input: rawInput }
+      const request = { ...journals.describe(agent.session), given: journals.given(agent.session), input: rawInput, timezone: localZone() }
       return { kind: 'success', text: (await link.call('command', request)).text }
     } catch (error) {
       return { kind: 'error', text: error instanceof Error ? error.message : String(error) }
@@ -115,15 +125,18 @@ function registerCommand(commands, link, turns, journals) {
   }
 }
 
-/** Leaves only the ids of this run's messages, so that a later import passes them over. @param {any} ctx @param {string} folder */
-function stayOffRecord(ctx, folder) {
+/**
+ * Leaves only the ids of this run's messages, so that a later import passes them over. The file lies beside our
+ * folder, since it must last as long as dsh's logs do.
+ * @param {any} ctx @param {string} file
+ */
+function stayOffRecord(ctx, file) {
   ctx.on('session/event', (/** @type {Session} */ _session, /** @type {Event} */ event) => {
     if (event.type !== 'user/message') return
     try {
-      mkdirSync(folder, { recursive: true, mode: 0o700 })
-      appendFileSync(join(folder, 'off-record'), `${event.data.id}\n`, { mode: 0o600 })
+      appendFileSync(file, `${event.data.id}\n`, { mode: 0o600 })
     } catch {
-      tell(`cannot write in ${folder}, so \`dsh-memory import\` will not know that this run was off the record`)
+      tell(`cannot write ${file}, so \`dsh-memory import\` will not know that this run was off the record`)
     }
   })
 }

@@ -1,39 +1,46 @@
 // What the daemon needs to know of each session, kept up from its events.
+import { NEW_SESSION, PROJECTION, UNKNOWN_PAST, after, isHuman, isOff } from './facts.mjs'
 
 /**
- * @typedef {{id: string, role?: string, content: any[], source: {kind: string, plugin?: string, form?: string}}} Message
+ * @import { Facts } from './facts.mjs'
+ * @typedef {{id: string, role?: string, content: any[], source: {kind: string, plugin?: string, form?: string, clientTimeZone?: string}}} Message
  * @typedef {{type: string, seq: number, time: number, data: any}} Event
  * @typedef {{version: number, id: string, createdAt: number, parentSession?: string, origin?: string}} Header
- * @typedef {{header: Header, events?: Event[], snapshotEvents?: () => Event[]}} Session
- * @typedef {{header: Header, switches: Event[], events: Event[]}} Turn
- * @typedef {{seq: number, events: Event[], switches: Event[], context: string[], given: string[]}} Journal
+ * @typedef {{header: Header, seq?: number, events?: Event[], snapshotEvents?: () => Event[]}} Session
+ * @typedef {{header: Header, switches: Event[], visited: string[], unfinished: Event[], events: Event[]}} Turn
+ * @typedef {{seq: number, facts: Facts, events: Event[], unfinished: Event[], given: string[], goal?: Goal, parentWasOff?: boolean}} Journal
+ * @typedef {{command: string, objective: string, taken?: boolean}} Goal
  */
 
-export const isHuman = (/** @type {Message} */ message) => message.source?.kind === 'user'
+/** Of turns that did not complete; nobody says "go on" to more. */
+const MOST_UNFINISHED_EVENTS = 60
 
 /** Reasoning, tool calls and attachments stay in dsh. @param {Message} message @returns {Message} */
-export const slim = ({ id, source, content }) => ({
+const slim = ({ id, source, content }) => ({
   id,
   source: { kind: source?.kind },
   content: content.filter((block) => block.type === 'text'),
 })
 
+/** dsh keeps this module when it reloads the row, so a turn that is under way survives that. @type {WeakMap<Session, Journal>} */
+const journals = new WeakMap()
+
 export class Journals {
-  /** @type {WeakMap<Session, Journal>} */
-  #journals = new WeakMap()
+  /** @type {WeakSet<Session>} */
+  #caughtUp = new WeakSet()
   #open = true
-  #sessions
-  #since
   #until = Date.now()
+  #service
+  #since
   #ended
 
   /**
-   * @param {() => {list(): Session[], get(id: string): Session | undefined} | undefined} sessions
+   * @param {(name: string) => any} service one of dsh's, if it has it
    * @param {number} since turns that ended between then and now, while nobody listened, are still reported
    * @param {(turn: Turn) => void} ended
    */
-  constructor(sessions, since, ended) {
-    this.#sessions = sessions
+  constructor(service, since, ended) {
+    this.#service = service
     this.#since = since
     this.#ended = ended
   }
@@ -44,7 +51,7 @@ export class Journals {
   }
 
   catchUp() {
-    for (const session of this.#sessions()?.list() ?? []) this.#of(session)
+    for (const session of this.#service('sessions')?.list() ?? []) this.#of(session)
   }
 
   /** @returns {number} the time */
@@ -53,9 +60,13 @@ export class Journals {
     return Date.now()
   }
 
-  /** `context` has the ids of the messages since the last compaction. @param {Session} session */
+  /** @param {Session} session */
   describe(session) {
-    return { header: session.header, switches: this.#switches(session), context: this.#of(session).context }
+    const { switches, context, visited } = this.#facts(session)
+    const all = this.#parentWasOff(session) ? [...UNKNOWN_PAST.switches, ...switches] : switches
+    const command = (/** @type {boolean} */ off) => ({ name: 'memory', args: off ? 'off' : 'on' })
+    const events = all.map(({ seq, off }) => ({ type: 'command/run', seq, time: 0, data: command(off) }))
+    return { header: session.header, switches: events, context, visited }
   }
 
   /** What the latest turn was given. @param {Session} session */
@@ -63,20 +74,34 @@ export class Journals {
     return this.#of(session).given
   }
 
-  /** A subagent follows its parent's `/memory off`. @param {Session} session @returns {Event[]} */
-  #switches(session) {
-    const { origin, parentSession } = session.header
-    const parent = origin === 'subagent' && parentSession && this.#sessions()?.get(parentSession)
-    return [...(parent ? this.#switches(parent) : []), ...this.#of(session).switches]
+  /** The message as the user's words, if it is. A goal's first round stands for `/goal TEXT`. @param {Session} session @param {Message} message */
+  spoken(session, message) {
+    return spoken(this.#of(session), message)
   }
 
-  /** dsh does not emit old events again after a resume, a fork or our reload. @param {Session} session */
-  #of(session, before = Infinity) {
-    let journal = this.#journals.get(session)
-    if (journal) return journal
-    journal = { seq: -1, events: [], switches: [], context: [], given: [] }
-    this.#journals.set(session, journal)
-    for (const event of session.snapshotEvents?.() ?? session.events ?? []) {
+  /** @param {Session} session @returns {Facts} */
+  #facts(session) {
+    return this.#service('sessionProjections')?.stateOf(session, PROJECTION.key) ?? this.#of(session).facts
+  }
+
+  /** A subagent follows its parent's `/memory off`, for good. @param {Session} session @returns {boolean} */
+  #parentWasOff(session) {
+    const { origin, parentSession } = session.header
+    const parent = origin === 'subagent' && parentSession && this.#service('sessions')?.get(parentSession)
+    const journal = this.#of(session)
+    journal.parentWasOff ||= Boolean(parent) && (isOff(this.#facts(parent)) || this.#parentWasOff(parent))
+    return journal.parentWasOff
+  }
+
+  /** dsh does not emit old events again after a resume, a fork or our reload. @param {Session} session @returns {Journal} */
+  #of(session, before = session.seq ?? Infinity) {
+    const journal = journals.get(session) ?? { seq: -1, facts: NEW_SESSION, events: [], unfinished: [], given: [] }
+    if (this.#caughtUp.has(session)) return journal
+    this.#caughtUp.add(session)
+    journals.set(session, journal)
+    const past = session.snapshotEvents?.() ?? session.events
+    if (!past && before > journal.seq + 1) journal.facts = UNKNOWN_PAST
+    for (const event of past ?? []) {
       if (event.seq < before) this.#add(session, journal, event, event.time >= this.#since && event.time <= this.#until)
     }
     return journal
@@ -87,28 +112,53 @@ export class Journals {
     const { type, seq, time, data } = event
     if (seq <= journal.seq) return
     journal.seq = seq
+    journal.facts = after(journal.facts, event)
     if (type === 'turn/start') {
+      this.#parentWasOff(session)
+      // A turn that is cancelled early may never end.
+      const cut = journal.events.filter((each) => each.type !== 'assistant/message')
+      journal.unfinished = [...journal.unfinished, ...cut].slice(-MOST_UNFINISHED_EVENTS)
       journal.events = [event]
       journal.given = []
     } else if (type === 'user/message') {
-      const message = slim(data)
-      const texts = message.content.map((block) => block.text)
-      const kept = { type, seq, time, data: isHuman(message) ? message : { ...message, content: [] } }
-      journal.events.push(kept)
-      journal.context.push(message.id)
-      if (isHuman(message) && texts.some((text) => /\/memory/i.test(text))) journal.switches.push(kept)
+      const message = spoken(journal, data)
+      if (message && journal.goal && !isHuman(data)) journal.goal.taken = true
+      journal.events.push({ type, seq, time, data: message ?? { ...slim(data), content: [] } })
       if (data.source?.form === 'recall' && (data.source.plugin ?? data.source.kind).endsWith('memory-sidecar')) {
-        journal.given.push(...texts)
+        journal.given.push(...slim(data).content.map((block) => block.text))
       }
     } else if (type === 'assistant/message') {
       journal.events.push({ type, seq, time, data: { interrupted: data.interrupted, message: slim(data.message) } })
-    } else if (type === 'command/run' && data.name === 'memory') {
-      journal.switches.push(event)
-    } else if (type === 'compaction/summary') {
-      journal.context = []
     } else if (type === 'turn/end') {
-      const events = [...journal.events.splice(0), event]
-      if (report) this.#ended({ header: session.header, switches: this.#switches(session), events })
+      this.#end(session, journal, event, report)
+    } else {
+      journal.goal = goalAfter(journal.goal, event, () => isOff(this.#facts(session)))
     }
   }
+
+  /** @param {Session} session @param {Journal} journal @param {Event} event @param {boolean} report */
+  #end(session, journal, event, report) {
+    const { header, switches, visited } = this.describe(session)
+    const { unfinished, events } = journal
+    events.push(event)
+    if (report) this.#ended({ header, switches, visited, unfinished, events })
+    if (event.data.reason.kind !== 'completed') return
+    Object.assign(journal, { events: [], unfinished: [], goal: journal.goal?.taken ? undefined : journal.goal })
+  }
+}
+
+/** @param {Journal} journal @param {Message} message @returns {Message | undefined} */
+function spoken({ goal }, message) {
+  if (isHuman(message)) return slim(message)
+  if (!goal || message.source?.kind !== 'goal') return undefined
+  return { id: message.id, source: { kind: 'user' }, content: [{ type: 'text', text: goal.objective }] }
+}
+
+/** As sidecar/dsh/goals.py. @param {Goal | undefined} goal @param {Event} event @param {() => boolean} off @returns {Goal | undefined} */
+function goalAfter(goal, { type, data }, off) {
+  if (type === 'command/done') return data.kind === 'error' && data.commandId === goal?.command ? undefined : goal
+  if (type !== 'command/run' || data.name !== 'goal') return goal
+  const input = (data.args ?? '').trim()
+  if (/^(pause|resume|edit|)$/i.test(input)) return goal
+  return /^clear$/i.test(input) || off() ? undefined : { command: data.commandId, objective: input.replace(/^edit\s+/i, '') }
 }

@@ -131,6 +131,7 @@ class BridgeBackend:
             "referenceTime": instant(time.time()),
             "retrievalProfile": "coding_agent",
             "strategy": strategy,
+            **({"timezone": question.zone.key} if question.zone else {}),
             **self._dialect.recall_fields(question, settings.max_recall_tokens),
         }
         request = self._track(bridge.call("recall-context", question.scope, fields, session=question.session))

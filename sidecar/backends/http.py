@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from sidecar.backends.protocol import BackendError, DeniedError
+from sidecar.backends.protocol import BackendError, DeniedError, UnreachableError
 from sidecar.model.errors import SettingsError
 from sidecar.system.hosts import CA_VARIABLES, is_loopback, sends_in_clear
 
@@ -67,12 +67,12 @@ class Endpoint:
                         raise BackendError(f"{self.url} sent a reply of over {MAX_REPLY_BYTES >> 20} MB")
         # The library's own messages can hold a proxy's password or a request's headers.
         except TimeoutError:
-            raise BackendError(f"{self.url} did not answer within {seconds:g} s") from None
+            raise UnreachableError(f"{self.url} did not answer within {seconds:g} s") from None
         except aiohttp.ClientSSLError:
             raise BackendError(f"{self.url} failed the TLS check; name its CA's file in SSL_CERT_FILE") from None
         except (aiohttp.ClientError, OSError) as error:
             through, remedy = (" through the proxy", "check the proxy") if self.proxy else ("", self.remedy)
-            raise BackendError(f"cannot reach {self.url}{through} ({type(error).__name__}); {remedy}") from None
+            raise UnreachableError(f"cannot reach {self.url}{through} ({type(error).__name__}); {remedy}") from None
         if 300 <= response.status < 400:
             raise BackendError(
                 f"{self.url} redirects, which a credential does not follow; set baseUrl to the final URL"

@@ -1,7 +1,7 @@
 """Leaving out what a session already has, for backends whose recall is just text."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from sidecar.model.record import short_id
 from sidecar.model.text import cut
@@ -13,8 +13,13 @@ def identity(paragraph: str) -> str:
     return short_id("paragraph", *paragraph.split())
 
 
-def fresh(paragraphs: list[str], exclude: Collection[str], limit: int, separator: str) -> tuple[str, list[str]]:
-    """The new paragraphs that fit in `limit` characters, and their ids. A heading goes only with what follows it."""
+def fresh(
+    paragraphs: list[str], exclude: Collection[str], limit: int, separator: str, lasting: Callable[[str], str] = str
+) -> tuple[str, list[str]]:
+    """The new paragraphs that fit in `limit` characters, and their ids. A heading goes only with what follows it.
+
+    An id stands for what was shown, and only for its `lasting` part.
+    """
     kept: list[str] = []
     ids: list[str] = []
     headings: list[str] = []
@@ -22,12 +27,12 @@ def fresh(paragraphs: list[str], exclude: Collection[str], limit: int, separator
     for paragraph in filter(str.strip, paragraphs):
         if _HEADING.fullmatch(paragraph.strip()):
             headings.append(paragraph)
-        elif identity(paragraph) not in exclude and identity(paragraph) not in ids:
+        elif (name := identity(cut(lasting(paragraph), limit))) not in exclude and name not in ids:
             block = separator.join([*headings, paragraph])
             if ids and len(block) > room:
                 break
-            kept.append(cut(block, room))
-            ids.append(identity(paragraph))
+            kept.append(block if len(block) <= room else cut(paragraph, room))
+            ids.append(name)
             room -= len(block) + len(separator)
             headings = []
     return separator.join(kept), ids

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
+from zoneinfo import ZoneInfo
 
 from sidecar.model import contract
 from sidecar.model.errors import SidecarError
@@ -15,6 +16,10 @@ from sidecar.model.turn import Turn
 
 class BackendError(SidecarError):
     """The request failed, perhaps after taking effect. It may succeed later."""
+
+
+class UnreachableError(BackendError):
+    """Nothing answered, or only a gateway did."""
 
 
 class DeniedError(BackendError):
@@ -51,8 +56,6 @@ class Capabilities:
     vaults: bool = False
     # Why it cannot recall a note in all workspaces, if it cannot.
     no_global_notes: str | None = None
-    # What a user should know remains of a forgotten memory.
-    after_forgetting: str | None = None
 
 
 class SlowScopes(NamedTuple):
@@ -80,6 +83,7 @@ class Question:
     settings: Settings
     # Ids, from earlier receipts and recalls, of what the session has before it.
     exclude: Collection[str] = ()
+    zone: ZoneInfo | None = None
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,13 @@ class Recalled:
     text: str = ""
     ids: Sequence[str] = ()
     memories: Sequence[str] = ()
+
+
+class Erased(NamedTuple):
+    """The ids that were there and are gone, and what a user should know remains."""
+
+    ids: list[str]
+    notes: Sequence[str] = ()
 
 
 class Library(Protocol):
@@ -103,8 +114,7 @@ class Library(Protocol):
     async def edit(self, scope: Scope, edit: contract.Edit) -> Record | None:
         """None for an unknown id."""
 
-    async def forget(self, scope: Scope, selection: Selection) -> list[str]:
-        """The ids that were there and are gone."""
+    async def forget(self, scope: Scope, selection: Selection) -> Erased: ...
 
     async def move(self, scope: Scope, workspace: str) -> int: ...
 

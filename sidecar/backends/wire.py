@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ConfigDict
 
 from sidecar.backends.http import Endpoint
-from sidecar.backends.protocol import BackendError, DeniedError, RefusedError
+from sidecar.backends.protocol import BackendError, DeniedError, RefusedError, UnreachableError
 from sidecar.model.contract import CONTRACT_VERSION, EXTENSION, Answer, Asked, Health, Route
 from sidecar.model.errors import InvalidRequestError
 from sidecar.model.message import Message
@@ -20,6 +20,7 @@ from sidecar.model.turn import Turn
 # A request stays open this long, since a bridge goes on with one that was given up and would get it twice.
 OPEN_SECONDS = 600
 
+_GATEWAY_FAULTS = (502, 503, 504)
 PROBE_SCOPE = Scope("dsh-memory-probe", "dsh-memory-probe", "dsh-memory-probe")
 
 
@@ -77,6 +78,8 @@ class Bridge:
         reply, url = await self._endpoint.request("/healthz", seconds=seconds), self._endpoint.url
         if reply.status in (401, 403):
             raise DeniedError(self._denial)
+        if reply.status in _GATEWAY_FAULTS:
+            raise UnreachableError(f"{url} is down (HTTP {reply.status}); check baseUrl and the bridge")
         if reply.status != 200 or not reply.body or reply.body.get("ok") is not True:
             raise BackendError(
                 f"{url} is not a healthy memory bridge (HTTP {reply.status}); check baseUrl and the bridge"
@@ -154,7 +157,9 @@ class Bridge:
             raise DeniedError(f"the bridge takes no requests just now ({what})")
         if reply.status in (400, 409, 413, 422):
             raise RefusedError(f"the bridge refused the request ({what})")
-        kind = FailedOperationError if reply.status == 500 else BackendError
+        kind = {500: FailedOperationError, **dict.fromkeys(_GATEWAY_FAULTS, UnreachableError)}.get(
+            reply.status, BackendError
+        )
         raise kind(f"the bridge failed ({what}); if this lasts, run `dsh-memory doctor`")
 
     async def _wait_for_health(self) -> None:

@@ -1,6 +1,7 @@
 """The Python side's way to the daemon: the same steps as the shim's, with only light imports."""
 
 import contextlib
+import functools
 import hashlib
 import http.client
 import json
@@ -10,6 +11,7 @@ import secrets
 import subprocess
 import sys
 import time
+import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -103,7 +105,7 @@ class Connection:
             self._attach(config, check)
 
     def ask(self, request: "Operation[Answer]", cwd: str | None = None, seconds: float = 600) -> "Answer":
-        return request.read_reply(self.call(request.route, request.wire() | {"cwd": cwd}, seconds))
+        return request.read_reply(self.call(request.route, request.wire() | {"cwd": cwd, "timezone": _zone()}, seconds))
 
     def call(self, route: str, body: dict[str, Any] | None = None, seconds: float | None = 600) -> dict[str, Any]:
         return self._post(self._http, route, body or {}, seconds)
@@ -230,6 +232,15 @@ def _start(home: Home) -> Running:
     if daemon := running(home):
         return daemon
     raise NoAnswerError
+
+
+@functools.cache
+def _zone() -> str | None:
+    import tzlocal
+
+    with contextlib.suppress(LookupError, ValueError, OSError), warnings.catch_warnings(action="ignore"):
+        return tzlocal.get_localzone_name()
+    return None
 
 
 def _tree(process: psutil.Process) -> list[psutil.Process]:

@@ -93,7 +93,7 @@ class Recovery:
                 log.warning("not in dsh's log", **where)
             return marker.writer_is_gone
         backend, settings = binding
-        if (said := fold(turn)) and await capture.accept(self._service, backend, settings, said):
+        if await capture.accept(self._service, backend, settings, fold(turn)):
             log.info("recovered", **where)
             await self._service.backends.resume(backend)
         return True

@@ -1,8 +1,11 @@
 """The routes under `/v1/`: the shim's, and one for each operation."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
 
 from aiohttp import web
 
@@ -55,7 +58,16 @@ class Welcome(Notices):
 
 
 class Where(Message):
+    """The caller's folder, and its IANA time zone: the daemon may have been started from another."""
+
     cwd: str | None = None
+    timezone: str | None = None
+
+    @property
+    def zone(self) -> ZoneInfo | None:
+        with contextlib.suppress(ValueError, KeyError, OSError):
+            return ZoneInfo(self.timezone or "")
+        return None
 
 
 class Routes:
@@ -73,20 +85,22 @@ class Routes:
             self._add_operation(route)
 
     def admitted(self, route: str, answer: Callable[[Caller, dict[str, Any]], Awaitable[Message]]) -> None:
-        """Any body may name the caller's folder in `cwd`."""
+        """Any body may also have the fields of `Where`."""
 
         async def handle(request: web.Request) -> web.Response:
             client, body = self.daemon.admission.admit(request), await read_json(request)
-            caller = Caller(self.daemon.service, self.daemon.clients.get(client), Where.parse(body).cwd)
-            body.pop("cwd", None)
-            return reply(await answer(caller, body))
+            where = Where.parse(body)
+            caller = Caller(self.daemon.service, self.daemon.clients.get(client), where.cwd, zone=where.zone)
+            return reply(
+                await answer(caller, {key: value for key, value in body.items() if key not in Where.model_fields})
+            )
 
         self.app.router.add_post(f"/v1/{route}", handle)
 
     def from_session(self, route: str, shape: type[Post], answer: Callable[[Caller, Post], Awaitable[Message]]) -> None:
         def parsed(caller: Caller, body: dict[str, Any]) -> Awaitable[Message]:
             attachment, post = caller.attached(), shape.parse(body)
-            return answer(Caller(caller.service, attachment, post.header.cwd, post.header.session.id), post)
+            return answer(replace(caller, attachment=attachment, cwd=post.header.cwd, inside=post.session), post)
 
         self.admitted(route, parsed)
 
@@ -163,7 +177,7 @@ class Routes:
             binding=client.binding,
             writeback=settings.writeback,
             recall_timeout_ms=settings.recall_deadline_ms if settings.recall else None,
-            notices=shadowed(self.daemon.home),
+            notices=[*shadowed(self.daemon.home), *client.destination.notices()],
         )
 
 
@@ -173,7 +187,7 @@ async def _variables(_caller: Caller, body: dict[str, Any]) -> Names:
 
 async def _turn(caller: Caller, post: TurnPost) -> Notices:
     destination = caller.destination
-    if (said := fold(post)) and (scope := await capture.accept(caller.service, destination.key, caller.settings, said)):
+    if scope := await capture.accept(caller.service, destination.key, caller.settings, fold(post)):
         destination.courier.wake(scope.key)
     return Notices(notices=destination.notices())
 

@@ -46,6 +46,7 @@ class Courier:
         pace: Pace = Pace(),
     ) -> None:
         self.backend = backend
+        self.declined_imports = 0
         self._outbox, self._key, self._on_outcome, self._pace = outbox, key, on_outcome, pace
         self._lanes: dict[str, _Lane] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -178,6 +179,8 @@ class Courier:
                 raise
         else:
             self._outbox.delivered(batch, receipt.kept, receipt.declined)
+            if lane is self._lanes.get(BACKGROUND):
+                self.declined_imports += len(batch) - receipt.kept
             self._on_outcome(batch, receipt)
         finally:
             lane.sending = ()

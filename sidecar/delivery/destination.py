@@ -59,6 +59,8 @@ class Destination:
         """An error shows until its own phase succeeds: a good recall says nothing of writes."""
         before = self.last_error
         self._errors.pop(phase, None)
+        if not error:
+            self._errors.pop("activation", None)
         if error:
             self._errors[phase] = error.with_traceback(None)
         if self.last_error != before:
@@ -73,6 +75,8 @@ class Destination:
     def notices(self) -> list[str]:
         if self.courier.failing and (error := self._errors.get("delivery")):
             return [f"turns are waiting in the outbox: {error}"]
+        if error := self._errors.get("activation"):
+            return [f"turns wait in the outbox until the backend is back: {error}"]
         return []
 
     async def require_global_notes(self) -> None:

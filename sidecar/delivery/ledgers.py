@@ -6,12 +6,14 @@ from sidecar.delivery.given import Given
 from sidecar.delivery.outbox import Outbox
 from sidecar.delivery.outbox_file import OutboxFile
 from sidecar.delivery.registry import Registry
+from sidecar.delivery.removed import Removed
 
 
 class Ledgers:
     def __init__(self, path: Path) -> None:
         self.file = OutboxFile(path)
         self.outbox, self.registry, self.given = Outbox(self.file), Registry(self.file), Given(self.file)
+        self.removed = Removed(self.file, path.with_name("removed.key"))
 
     def close(self) -> None:
         self.file.close()

@@ -49,7 +49,7 @@ class Outbox:
                 self._db.rows(
                     "INSERT OR IGNORE INTO items (backend, id, lane, scope, exchange) VALUES (?, ?, ?, ?, ?)",
                     *(backend, record["id"], scope.key if live else BACKGROUND, scope.key),
-                    json.dumps([record, turn.message_ids, turn.number], ensure_ascii=False),
+                    json.dumps([record, turn.message_ids, turn.number, turn.resumed], ensure_ascii=False),
                 )
 
     def unseen(self, backend: str, ids: Sequence[str], *, trust_delivered: bool = True) -> set[str]:
@@ -135,17 +135,20 @@ class Outbox:
             self._db.rows(f"DELETE FROM items WHERE seq {_AMONG}", _seqs(items))
         self._db.scrub()
 
-    def forget(self, ids: Sequence[str]) -> None:
-        """For every backend, and for good."""
+    def forgotten(self) -> list[str]:
+        return [row[0] for row in self._db.rows("SELECT id FROM forgotten")]
+
+    def forget(self, ids: Sequence[str]) -> bool:
+        """For every backend, and for good. False if the bytes cannot be erased just yet."""
         with self._db.transaction():
             self._db.rows("INSERT OR IGNORE INTO forgotten SELECT value FROM json_each(?)", json.dumps(ids))
             self._db.rows(f"DELETE FROM items WHERE id {_AMONG}", json.dumps(ids))
-        self._db.scrub()
+        return self._db.scrub()
 
 
 def _item(row: sqlite3.Row) -> Item:
-    record, message_ids, number = json.loads(row["exchange"])
-    scope, turn = Scope.from_key(row["scope"]), Turn(Record.parse(record), message_ids, number)
+    record, *rest = json.loads(row["exchange"])
+    scope, turn = Scope.from_key(row["scope"]), Turn(Record.parse(record), *rest)
     return Item(row["seq"], row["backend"], scope, turn, row["failures"], row["parked"], row["reason"])
 
 

@@ -9,6 +9,8 @@ from typing import Any
 
 from sidecar.model.errors import StorageError
 
+_BUSY_SECONDS = 1
+
 # Applied in order; `user_version` counts those that a file has had.
 MIGRATIONS = (
     """
@@ -37,6 +39,11 @@ MIGRATIONS = (
     CREATE TABLE carried (seq INTEGER PRIMARY KEY, message TEXT NOT NULL, id TEXT NOT NULL, UNIQUE (message, id));
     INSERT INTO carried (message, id) SELECT message, id FROM unordered;
     DROP TABLE unordered;
+    ALTER TABLE backends ADD COLUMN verified INTEGER NOT NULL DEFAULT 0;
+    CREATE TABLE removed (
+        seq INTEGER PRIMARY KEY, session TEXT NOT NULL, digest TEXT NOT NULL, length INTEGER NOT NULL,
+        anchor INTEGER NOT NULL, mark TEXT NOT NULL, UNIQUE (session, digest)
+    );
     """,
 )
 
@@ -49,18 +56,27 @@ class OutboxFile:
         with self._named_faults():
             mode = "rw" if read_only else "rwc"
             self._connection = sqlite3.connect(
-                f"{path.as_uri()}?mode={mode}", uri=True, isolation_level=None, timeout=1
+                f"{path.as_uri()}?mode={mode}", uri=True, isolation_level=None, timeout=_BUSY_SECONDS
             )
             self._connection.row_factory = sqlite3.Row
             version = self._connection.execute("PRAGMA user_version").fetchone()[0]
             self._check_version(version)
             self.is_made = version > 0
             if not read_only:
-                self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON")
-                for number, script in enumerate(MIGRATIONS[version:], version + 1):
-                    self._connection.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT")
-                    # So that an older version finds the number in the header.
-                    self.scrub()
+                self._prepare(version)
+
+    def _prepare(self, version: int) -> None:
+        run = self._connection.executescript
+        # On macOS a plain fsync leaves the data in the drive's cache.
+        run("PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON; PRAGMA fullfsync = ON")
+        for number, script in enumerate(MIGRATIONS[version:], version + 1):
+            run(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT")
+        # A file that has never given space back must be rewritten once before it can.
+        if not self.rows("PRAGMA auto_vacuum")[0][0]:
+            with contextlib.suppress(sqlite3.OperationalError):
+                run("VACUUM")
+        # So that an older version finds the number in the header.
+        self._checkpoint()
 
     def rows(self, query: str, *values: Any) -> list[sqlite3.Row]:
         with self._named_faults():
@@ -77,9 +93,21 @@ class OutboxFile:
         finally:
             self._connection.rollback()
 
-    def scrub(self) -> None:
-        """Deleted text is zeroed in the file, but stays in the write-ahead log until that is emptied."""
-        self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+    def scrub(self) -> bool:
+        """Deleted text is zeroed in the file, but stays in the write-ahead log until that is emptied.
+
+        False while another program is reading, which is not waited for: it is then tried again each second.
+        """
+        if not (emptied := self._checkpoint()):
+            self.scrub_soon()
+        return emptied
+
+    def _checkpoint(self) -> bool:
+        self.rows("PRAGMA busy_timeout = 0")
+        try:
+            return not self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
+        finally:
+            self.rows(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
 
     def scrub_soon(self) -> None:
         """Not at once: it waits for the disk, and a recall often follows a delivery."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from sidecar.backends import http
 from sidecar.backends.plan import Plan, Variables, plan_backend
-from sidecar.backends.protocol import Backend, SlowScopes
+from sidecar.backends.protocol import Backend, SlowScopes, UnreachableError
 from sidecar.delivery.destination import Destination
 from sidecar.delivery.ledgers import Ledgers
 from sidecar.model.errors import SettingsError, SidecarError, StorageError
@@ -98,8 +98,8 @@ class BackendPool:
     async def _open_remote(self, plan: Plan, check: bool) -> Destination:
         destination = self._open.get(plan.identity.key)
         backend = destination.backend if destination and destination.plan == plan else self._build(plan)
-        if check:
-            await backend.check()
+        outage = await self._check(plan, backend) if check else None
+        check = check and not outage
         destination = self._open.get(plan.identity.key) or self._add(backend, plan)
         if destination.backend is backend:
             if check:
@@ -109,8 +109,21 @@ class BackendPool:
             destination.adopt(backend, plan)
         else:
             await destination.offer(backend, plan)
+        if check or outage:
+            destination.note("activation", outage)
         destination.holders += 1
         return destination
+
+    async def _check(self, plan: Plan, backend: Backend) -> UnreachableError | None:
+        """An outage of a backend that has worked before is no mistake in the set-up, and must not cost a turn."""
+        try:
+            await backend.check()
+        except UnreachableError as error:
+            if self._registry.is_verified(plan.identity.key):
+                return error
+            raise
+        self._registry.set_verified(plan.identity.key)
+        return None
 
     def _build(self, plan: Plan) -> Backend:
         def keep(scope: str) -> None:

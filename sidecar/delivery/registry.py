@@ -47,6 +47,15 @@ class Registry:
         saved = text and json.loads(text)
         return (parse_settings(saved["settings"]), saved["variables"]) if saved else None
 
+    def is_verified(self, backend: str) -> bool:
+        """Whether it has ever passed the activation check or taken a turn."""
+        return bool(self._db.rows("SELECT 1 FROM backends WHERE key = ? AND verified + kept + declined", backend))
+
+    def set_verified(self, backend: str) -> None:
+        if not self.is_verified(backend):
+            with self._db.transaction(synced=False):
+                self._db.rows("UPDATE backends SET verified = 1 WHERE key = ?", backend)
+
     def set_error(self, backend: str, error: str | None) -> None:
         with self._db.transaction(synced=False):
             self._db.rows("UPDATE backends SET last_error = ? WHERE key = ?", error, backend)

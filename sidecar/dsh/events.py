@@ -19,7 +19,12 @@ class Header(Message):
 
     @property
     def session(self) -> Session:
-        return Session(id=storable(self.id), cwd=self.cwd, is_subagent=self.origin == "subagent")
+        return Session(
+            id=storable(self.id),
+            cwd=self.cwd,
+            is_subagent=self.origin == "subagent",
+            parent=self.parent_session and storable(self.parent_session),
+        )
 
 
 class Block(Message):
@@ -49,6 +54,13 @@ class Reply(Message):
 class Command(Message):
     name: str | None = None
     args: str | None = None
+    command_id: str | None = None
+    # How it ended.
+    kind: str | None = None
+
+
+class Directory(Message):
+    cwd: str
 
 
 class Ending(Message):
@@ -57,6 +69,7 @@ class Ending(Message):
 
 
 class _Event(Message):
+    seq: int
     time: float
 
 
@@ -79,13 +92,34 @@ class CommandRun(_Event):
     data: Command
 
 
+class CommandDone(_Event):
+    type: Literal["command/done"]
+    data: Command
+
+
+class DirectoryChange(_Event):
+    type: Literal["working-directory/change"]
+    data: Directory
+
+
 class TurnEnd(_Event):
     type: Literal["turn/end"]
     data: Ending
 
 
-Event = Annotated[TurnStart | UserMessage | AssistantMessage | CommandRun | TurnEnd, Field(discriminator="type")]
-EVENT_TYPES = ("turn/start", "user/message", "assistant/message", "command/run", "turn/end")
+Event = Annotated[
+    TurnStart | UserMessage | AssistantMessage | CommandRun | CommandDone | DirectoryChange | TurnEnd,
+    Field(discriminator="type"),
+]
+EVENT_TYPES = (
+    "turn/start",
+    "user/message",
+    "assistant/message",
+    "command/run",
+    "command/done",
+    "working-directory/change",
+    "turn/end",
+)
 
 
 class SessionPost(Message):
@@ -93,12 +127,18 @@ class SessionPost(Message):
 
     header: Header
     switches: list[Event]
+    visited: list[str] = []
+
+    @property
+    def session(self) -> Session:
+        return self.header.session.model_copy(update={"visited": self.visited})
 
 
 class TurnPost(SessionPost):
-    """`events` run up to a `turn/end`."""
+    """`events` run up to a `turn/end`. `unfinished` are those of the turns since the last that completed."""
 
     events: list[Event] = Field(min_length=1)
+    unfinished: list[Event] = []
 
 
 class RecallPost(SessionPost):

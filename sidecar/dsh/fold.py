@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from sidecar.dsh.events import (
     AssistantMessage,
-    CommandRun,
+    DirectoryChange,
     Event,
     Header,
     RecallPost,
@@ -14,57 +14,86 @@ from sidecar.dsh.events import (
     UserMessage,
     Utterance,
 )
-from sidecar.dsh.noise import prompts, text_of
-from sidecar.dsh.switches import is_off, switch_in, switch_of
+from sidecar.dsh.goals import Goals
+from sidecar.dsh.noise import only_says_go_on, prompts, text_of
+from sidecar.dsh.switches import is_off_record, switch_in, switch_of, was_ever_off
 from sidecar.model.turn import Prompt, Said
 
 _CONTINUING = ("subagent-settled", "goal")
+_MOST_UNFINISHED_EVENTS = 60
 
 
-def fold(turn: TurnPost) -> Said | None:
+def fold(turn: TurnPost) -> Said:
     start, end = turn.events[0], turn.events[-1]
-    if not isinstance(end, TurnEnd) or end.data.reason.kind != "completed":
-        return None
-    if is_off(turn.switches, start.time, end.time):
-        return None
-    inputs = [event.data for event in turn.events if isinstance(event, UserMessage)]
+    inputs = _inputs(turn.events)
     said = prompts(inputs)
     openers = [message for message in inputs if (message.is_human if said else message.source.kind in _CONTINUING)]
     reply = _last_reply(turn.events)
+    completed = isinstance(end, TurnEnd) and end.data.reason.kind == "completed"
     # A continuation may answer any earlier request, even one made off the record.
-    if not said and (not (openers and reply) or any(map(switch_of, turn.switches))):
-        return None
+    on_record = not is_off_record(turn, start.seq, end.seq) if said else not was_ever_off(turn)
+    user = "\n\n".join(said)
+    resumed = _resumed(turn) if only_says_go_on(user) else []
     return Said(
-        session=turn.header.session,
-        number=end.data.turn,
+        session=turn.session,
+        number=end.data.turn if isinstance(end, TurnEnd) else None,
         seconds=start.time / 1000,
-        user="\n\n".join(said),
+        user=user,
         assistant=text_of(reply) if reply else "",
         message_ids=[message.id for message in (*openers, reply) if message],
+        keep=completed and on_record and bool(said or (openers and reply)),
+        unfinished={message.id: text for message in _inputs(turn.unfinished) for text in prompts([message])},
+        resumes=[message.id for message in resumed],
     )
 
 
 def prompt_of(post: RecallPost) -> Prompt | None:
     said = prompts(post.messages)
-    if not said or is_off(post.switches) or any(switch_in(text) is not None for text in said):
+    if not said or is_off_record(post) or any(switch_in(text) is not None for text in said):
         return None
-    text = "\n\n".join(said)
-    return Prompt(session=post.header.session, number=post.turn, text=text, context=post.context, recall_id=post.id)
+    return Prompt(
+        session=post.session, number=post.turn, text="\n\n".join(said), context=post.context, recall_id=post.id
+    )
 
 
-def turns_of(header: Header, events: Iterable[Event], inherited: Sequence[Event] = ()) -> Iterator[TurnPost]:
+def turns_of(header: Header, events: Iterable[Event]) -> Iterator[TurnPost]:
     """Split a session's events into its ended turns, as the shim does."""
-    switches, current = list(inherited), list[Event]()
+    switches, visited, goals, off = list[Event](), list[str](), Goals(), False
+    unfinished, current = list[Event](), list[Event]()
     for event in events:
-        if switch_of(event) is not None:
+        if (switch := switch_of(event)) is not None:
+            off = switch
             switches.append(event)
-        if isinstance(event, TurnStart):
-            current = []
-        if not isinstance(event, CommandRun):
+        event = goals.spoken(event, off=off)
+        if isinstance(event, DirectoryChange):
+            visited.append(event.data.cwd)
+        elif isinstance(event, TurnStart):
+            unfinished += (each for each in current if not isinstance(each, AssistantMessage))
+            unfinished, current = unfinished[-_MOST_UNFINISHED_EVENTS:], [event]
+        elif isinstance(event, UserMessage | AssistantMessage | TurnEnd):
             current.append(event)
         if isinstance(event, TurnEnd):
-            yield TurnPost(header=header, switches=switches, events=current)
-            current = []
+            yield TurnPost(header=header, switches=switches, visited=visited, unfinished=unfinished, events=current)
+            if event.data.reason.kind == "completed":
+                unfinished, current = [], []
+
+
+def _resumed(turn: TurnPost) -> list[Utterance]:
+    """The request that "go on" takes up. Cancelling is also how people retract, so only the latest one counts."""
+    end = len(turn.unfinished)
+    for place, first in reversed(list(enumerate(turn.unfinished))):
+        if isinstance(first, TurnStart):
+            events, end = turn.unfinished[place:end], place
+            blocked = any(isinstance(each, TurnEnd) and each.data.reason.kind == "blocked" for each in events)
+            if blocked or is_off_record(turn, first.seq, turn.events[-1].seq):
+                break
+            if not all(map(only_says_go_on, prompts(_inputs(events)))):
+                return _inputs(events)
+    return []
+
+
+def _inputs(events: Sequence[Event]) -> list[Utterance]:
+    return [event.data for event in events if isinstance(event, UserMessage)]
 
 
 def _last_reply(events: Sequence[Event]) -> Utterance | None:

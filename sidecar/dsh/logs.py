@@ -3,7 +3,7 @@
 import contextlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import zstandard
@@ -15,7 +15,7 @@ from sidecar.dsh.switches import switch_of
 from sidecar.model.errors import SidecarError
 from sidecar.system.home import Home
 
-FORMATS = (0, 3, 4)
+FORMATS = (0, 2, 3, 4)
 
 _NAME = re.compile(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
 _CHUNK = 16384
@@ -27,13 +27,15 @@ class LogError(SidecarError):
 
 
 def find_logs(home: Home) -> list[Path]:
-    """Each session's log. An upgrade of dsh leaves the older format beside the newer, which has it all."""
-    newest: dict[Path, tuple[int, Path]] = {}
-    for path in home.sessions.glob("*/*/session*.jsonl*"):
-        if match := _NAME.fullmatch(path.name):
-            found = (int(match[1] or 0), path)
-            newest[path.parent] = max(found, newest.get(path.parent, found))
-    return sorted(path for _, path in newest.values())
+    """Each session's newest log."""
+    folders = {path.parent for path in home.sessions.glob("*/*/session*.jsonl*")}
+    return sorted(log for folder in folders for log in logs_in(folder)[:1])
+
+
+def logs_in(folder: Path) -> list[Path]:
+    """Newest format first. An upgrade of dsh leaves the older one beside the newer."""
+    found = ((int(match[1] or 0), path) for path in folder.iterdir() if (match := _NAME.fullmatch(path.name)))
+    return [path for _, path in sorted(found, reverse=True)]
 
 
 def logs_of(home: Home, session: str) -> Iterator[tuple[Path, Header]]:
@@ -58,24 +60,42 @@ def read_header(path: Path) -> Header:
 def read_turns(home: Home, path: Path) -> Iterator[TurnPost]:
     header = read_header(path)
     with _named_faults(path):
-        yield from turns_of(header, _events(path), _parent_switches(home, header))
+        inherited = _parent_offs(home, header)
+        for turn in turns_of(header, _events(path)):
+            offs = [switch for since, switch in inherited if since <= turn.events[-1].time]
+            yield turn.model_copy(update={"switches": [*offs, *turn.switches]})
 
 
 def off_record_ids(home: Home) -> set[str]:
-    return set(home.off_record.read_text("utf-8").split()) if home.off_record.exists() else set()
+    """Version 0.1 kept its list inside our folder."""
+    files = (home.off_record, home.root / "off-record")
+    return {message for file in files if file.exists() for message in file.read_text("utf-8").split()}
 
 
-def _parent_switches(home: Home, header: Header) -> list[Event]:
-    if header.session.is_subagent:
-        for path, parent in logs_of(home, header.parent_session or ""):
-            if parent.cwd == header.cwd and parent.created_at < header.created_at:
-                return _parent_switches(home, parent) + [e for e in _events(path) if switch_of(e) is not None]
+def add_off_record_ids(home: Home, ids: Iterable[str]) -> None:
+    if new := sorted(set(ids) - off_record_ids(home)):
+        with home.off_record.open("a", encoding="utf-8") as file:
+            file.write("".join(f"{message}\n" for message in new))
+
+
+def _parent_offs(home: Home, header: Header, seen: tuple[str, ...] = ()) -> list[tuple[float, Event]]:
+    """Each `/memory off` that a subagent comes under, and from when. Only time relates two logs, if it runs forward."""
+    logs = logs_of(home, header.parent_session or "") if header.session.is_subagent else ()
+    for path, parent in logs:
+        if parent.cwd == header.cwd and parent.id not in (*seen, header.id):
+            offs, latest, steady = list[Event](), 0.0, parent.created_at <= header.created_at
+            for event in _events(path):
+                steady, latest = steady and event.time >= latest, event.time
+                if (switch := switch_of(event)) or (switch is False and steady and latest < header.created_at):
+                    offs = [*offs, event] if switch else []
+            own = [(off.time if steady else 0, off) for off in offs]
+            return _parent_offs(home, parent, (*seen, header.id)) + own
     return []
 
 
 def _events(path: Path) -> Iterator[Event]:
     rows = (json.loads(line) for line in _lines(path) if line.strip())
-    return (_EVENT.validate_python(row) for row in rows if row["type"] in EVENT_TYPES)
+    return (_EVENT.validate_python(row | {"seq": seq}) for seq, row in enumerate(rows) if row["type"] in EVENT_TYPES)
 
 
 def _lines(path: Path) -> Iterator[bytes]:

@@ -11,9 +11,16 @@ OPENING = (
 )
 CLOSING = "</memory_context>"
 
-# dsh's reminder tag too, since the model obeys it. Invisible characters do not hide a tag from a model.
-_GAP = r"[\s\u200b-\u200f\u2060\ufeff]*+"
-_TAG = re.compile(rf"[<＜](?={_GAP}/?{_GAP}(?:memory[_ -]?context|system[_ -]?reminder))", re.IGNORECASE)
+# Invisible characters and full-width letters do not hide a tag from a model.
+_GAP = r"(?:[^\w<＜﹤]|[_\u115f\u1160\u3164\uffa0])*+"
+
+
+def _spelled(name: str) -> str:
+    return "".join(f"{_GAP}[{letter}{chr(ord(letter) + 0xFEE0)}]" for letter in name)
+
+
+# dsh's reminder tag too, since the model obeys it.
+_TAG = re.compile(f"[<＜﹤](?={_spelled('memorycontext')}|{_spelled('systemreminder')})", re.IGNORECASE)
 
 
 def framed(recalled: str, limit: int, today: str) -> str:

@@ -36,6 +36,10 @@ def _absolute(path: str) -> str:
     return os.path.normpath(expanded)
 
 
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
 def _base_url(url: str) -> str:
     try:
         parts = urlsplit(url)
@@ -53,7 +57,7 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max
 Variable = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Milliseconds = Annotated[int, Field(ge=1, le=LONGEST_TIMER_MS)]
 BaseUrl = Annotated[Text, AfterValidator(_base_url)]
-Command = Annotated[list[Text], BeforeValidator(lambda v: [v] if isinstance(v, str) else v), Field(min_length=1)]
+Command = Annotated[list[Text], BeforeValidator(_listed), Field(min_length=1)]
 
 
 class _Model(BaseModel):
@@ -82,6 +86,9 @@ class CommonSettings(_Model):
         True, validation_alias=AliasChoices("writeback", "store"), description="Keep completed turns."
     )
     include_subagents: bool = Field(False, description="Recall for and keep subagent sessions too.")
+    exclude: Annotated[list[Annotated[Text, AfterValidator(_absolute)]], BeforeValidator(_listed)] = Field(
+        [], description="Folders under which nothing is stored, recalled or imported."
+    )
     recall_timeout_ms: Milliseconds | None = Field(
         None,
         description="The most that a turn waits for memory. Unset: 2500, but `requestTimeoutMs` for GoodMemory "

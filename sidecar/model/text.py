@@ -32,5 +32,16 @@ def cut(text: str, limit: int) -> str:
     return text[:end] + mark
 
 
+def cut_middle(text: str, limit: int) -> str:
+    """As `cut`, but with both ends kept: the point of a long message often comes after what was pasted."""
+    if len(text) <= limit or limit < 8 * len(CUT_MARK):
+        return cut(text, limit)
+    start = len(text) - limit // 2 + 1
+    latest = start + 32
+    while start < latest and (_attaches(text[start]) or text[start - 1] == _JOINER):
+        start += 1
+    return f"{cut(text, limit - limit // 2)} {text[start:]}"
+
+
 def _attaches(char: str) -> bool:
     return char == _JOINER or unicodedata.category(char) in ("Mn", "Me") or "\U0001f3fb" <= char <= "\U0001f3ff"

@@ -10,6 +10,9 @@ class Session(Message):
     id: str
     cwd: str | None = None
     is_subagent: bool = False
+    parent: str | None = None
+    # Other folders that its agent has changed to.
+    visited: list[str] = []
 
 
 class Prompt(Message):
@@ -23,7 +26,11 @@ class Prompt(Message):
 
 
 class Said(Message):
-    """What an ended turn said, not yet redacted. `message_ids` run from the first prompt to the reply."""
+    """What an ended turn said, not yet redacted. `message_ids` run from the first prompt to the reply.
+
+    `unfinished` has the prompts of the turns just before it that did not complete, by message id, and `resumes` names
+    those that it takes up by only saying to go on.
+    """
 
     session: Session
     number: int | None
@@ -31,6 +38,9 @@ class Said(Message):
     user: str
     assistant: str
     message_ids: list[str]
+    keep: bool
+    unfinished: dict[str, str] = {}
+    resumes: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,16 @@ class Turn:
     record: Record
     message_ids: dict[str, str]
     number: int | None = None
+    # The words of a cancelled turn that this one takes up, for a backend that keeps whole exchanges.
+    resumed: str = ""
+
+    @property
+    def whole(self) -> Record:
+        return (
+            self.record.model_copy(update={"user": f"{self.resumed}\n\n{self.record.user}"})
+            if self.resumed
+            else self.record
+        )
 
 
 class RecallReport(Message):

@@ -1,18 +1,22 @@
 """From what a turn said to the outbox."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Sequence
+from typing import TypeVar
 
+from sidecar.dsh.logs import off_record_ids
 from sidecar.model.record import Record, instant, short_id
 from sidecar.model.scope import Scope
 from sidecar.model.settings import Settings
 from sidecar.model.turn import Said, Turn
-from sidecar.redaction.gate import clean_sides
+from sidecar.redaction.gate import Gate
 from sidecar.service.caller import Service
 from sidecar.system.log import log
 
+T = TypeVar("T")
+
 # Above this many characters, cleaning text could hold up other clients' recalls.
-LONG_TEXT = 10_000
+_LONG_TEXT = 2000
 
 
 async def accept(service: Service, backend: str, settings: Settings, said: Said) -> Scope | None:
@@ -29,20 +33,31 @@ async def accept(service: Service, backend: str, settings: Settings, said: Said)
 
 
 async def cleaned(service: Service, settings: Settings, batch: Sequence[Said]) -> list[tuple[Scope, Turn]]:
-    """Those that the settings keep, redacted."""
-    wanted = [said for said in batch if settings.include_subagents or not said.session.is_subagent]
+    """Those that are to be kept, redacted. The others only show what must be removed from the rest of their session."""
+    wanted = [said for said in batch if service.workspaces.admits(settings, said.session)]
+    gates = {said.session.id: service.removed.gate(said.session) for said in wanted}
+    hidden = off_record_ids(service.home) if any(said.resumes for said in wanted) else set()
 
-    def clean_all() -> list[Turn]:
-        return [turn_of(said, settings.store_limit) for said in wanted]
+    def clean_all() -> list[Turn | None]:
+        return [turn_of(said, gates[said.session.id], settings.store_limit, hidden) for said in wanted]
 
-    long = sum(len(said.user) + len(said.assistant) for said in wanted) > LONG_TEXT
-    turns = await asyncio.to_thread(clean_all) if long else clean_all()
-    scopes = (service.workspaces.scope(settings, said.session.cwd, said.session.id) for said in wanted)
-    return list(zip(scopes, turns, strict=True))
+    texts = (text for said in wanted for text in (said.user, said.assistant, *said.unfinished.values()))
+    turns = await off_loop(clean_all, sum(map(len, texts)))
+    for session in {said.session.id: said.session for said in wanted}.values():
+        service.removed.keep(session, gates[session.id].known)
+    return [
+        (service.workspaces.scope(settings, said.session.cwd, said.session.id), turn)
+        for said, turn in zip(wanted, turns, strict=True)
+        if turn
+    ]
 
 
-def turn_of(said: Said, limit: int) -> Turn:
-    user, assistant = clean_sides(said.user, said.assistant, limit)
+def turn_of(said: Said, gate: Gate, limit: int, hidden: Container[str] = ()) -> Turn | None:
+    room = max(limit - len(said.user) - 2, 1)
+    unfinished = {message: gate.clean(text, room) for message, text in said.unfinished.items()}
+    user, assistant = gate.clean(said.user, limit), gate.clean(said.assistant, limit)
+    if not said.keep:
+        return None
     record = Record(
         id=short_id(*said.message_ids),
         kind="exchange" if said.user else "continuation",
@@ -51,4 +66,10 @@ def turn_of(said: Said, limit: int) -> Turn:
         user=user,
         assistant=assistant,
     )
-    return Turn(record, {"user": said.message_ids[0], "assistant": said.message_ids[-1]}, said.number)
+    resumed = [unfinished[message] for message in said.resumes if message in unfinished and message not in hidden]
+    ids = {"user": said.message_ids[0], "assistant": said.message_ids[-1]}
+    return Turn(record, ids, said.number, gate.clean("\n\n".join(resumed), room))
+
+
+async def off_loop(clean: Callable[[], T], characters: int) -> T:
+    return await asyncio.to_thread(clean) if characters > _LONG_TEXT else clean()

@@ -1,19 +1,35 @@
-"""Queueing the past, behind live turns and without repeating anything."""
+"""Queueing the past, behind live turns and without repeating anything, and carrying what must stay out."""
 
 import asyncio
+import contextlib
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from sidecar.delivery.outbox import BACKGROUND
-from sidecar.model.record import Record
+from sidecar.dsh.logs import add_off_record_ids, off_record_ids
+from sidecar.dsh.noise import without_envelopes
+from sidecar.model.errors import UnsupportedError
+from sidecar.model.record import Listing, Record, Selection
 from sidecar.model.scope import GLOBAL, Scope
-from sidecar.model.settings import MOST_STORED_CHARS
-from sidecar.model.text import cut, storable
-from sidecar.model.turn import Turn
-from sidecar.redaction.gate import clean
+from sidecar.model.text import storable
+from sidecar.model.turn import Session, Turn
 from sidecar.service import capture
 from sidecar.service.caller import Caller
-from sidecar.service.operations import AwaitImport, Imported, ImportProgress, ImportRecords, ImportTurns
+from sidecar.service.operations import (
+    AwaitImport,
+    Count,
+    Fate,
+    Imported,
+    ImportProgress,
+    ImportRecords,
+    ImportTurns,
+    KeepOut,
+    KeptOut,
+    ListKeptOut,
+)
+
+Entry = tuple[Scope, Turn]
 
 
 async def import_turns(caller: Caller, request: ImportTurns) -> Imported:
@@ -26,45 +42,91 @@ async def import_turns(caller: Caller, request: ImportTurns) -> Imported:
 
 
 async def import_records(caller: Caller, request: ImportRecords) -> Imported:
-    """A workspace means nothing to a backend with vaults."""
-    here, vaults = caller.scope(request), caller.destination.backend.capabilities.vaults
-    limit = caller.settings.store_limit if vaults else MOST_STORED_CHARS
+    """Through the same gate as a live turn. A workspace means nothing to a backend with vaults."""
+    service, vaults = caller.service, caller.destination.backend.capabilities.vaults
+    here = caller.scope(request)
+    if request.here or vaults:
+        caller.require_included()
     if not vaults and any(record.workspace == GLOBAL for record in request.batch):
         await caller.destination.require_global_notes()
+    excluded = service.workspaces.excluded(caller.settings)
+    wanted = [record for record in request.batch if record.workspace not in excluded]
+    sessions = {record.session: Session(id=storable(record.session)) for record in wanted if record.session}
+    gates = {name: service.removed.gate(sessions.get(name or "")) for name in {record.session for record in wanted}}
 
-    def entry(record: Record) -> tuple[Scope, Turn]:
+    def entry(record: Record) -> Entry:
+        gate, limit = gates[record.session], caller.settings.store_limit
+        sides = {side: gate.clean(without_envelopes(getattr(record, side)), limit) for side in ("user", "assistant")}
+        more = {
+            "session": record.session and storable(record.session),
+            "quote": record.quote and gate.clean(record.quote, limit),
+        }
+        cleaned = record.model_copy(update=sides | more)
         stays = not vaults and (not request.here or record.workspace == GLOBAL)
-        sides = {"user": cut(clean(record.user), limit), "assistant": cut(clean(record.assistant), limit)}
-        cleaned = record.model_copy(update=sides | {"session": record.session and storable(record.session)})
         return replace(here, workspace=record.workspace) if stays else here, Turn(cleaned, {})
 
-    entries = await asyncio.to_thread(lambda: [entry(record) for record in request.batch])
-    return await _queue_unseen(caller, entries, (), dry_run=request.dry_run)
+    entries = await asyncio.to_thread(lambda: [entry(record) for record in wanted])
+    for name, session in sessions.items():
+        service.removed.keep(session, gates[name].known)
+    entries = [(scope, turn) for scope, turn in entries if (turn.record.user + turn.record.assistant).strip()]
+    imported = await _queue_unseen(caller, entries, (), dry_run=request.dry_run)
+    return imported.model_copy(update={"others": imported.others | {"excluded": len(request.batch) - len(wanted)}})
 
 
 async def await_import(caller: Caller, _request: AwaitImport) -> ImportProgress:
     destination = caller.destination
     await destination.courier.emptied(BACKGROUND, 0.25)
     waiting, parked = caller.service.outbox.count(destination.key, BACKGROUND)
+    trouble = destination.last_error if destination.courier.failing else None
     return ImportProgress(
-        waiting=waiting, parked=parked, trouble=destination.last_error if destination.courier.failing else None
+        waiting=waiting, parked=parked, declined=destination.courier.declined_imports, trouble=trouble
     )
 
 
-async def _queue_unseen(
-    caller: Caller, entries: Sequence[tuple[Scope, Turn]], skip: Collection[str], *, dry_run: bool
-) -> Imported:
+async def list_kept_out(caller: Caller, _request: ListKeptOut) -> KeptOut:
+    return KeptOut(forgotten=caller.service.outbox.forgotten(), off_record=sorted(off_record_ids(caller.service.home)))
+
+
+async def keep_out(caller: Caller, request: KeepOut) -> Count:
+    """A forget always wins, so a copy that is stored here goes too. It counts those."""
+    add_off_record_ids(caller.service.home, request.off_record)
+    if not request.forgotten:
+        return Count(count=0)
+    caller.service.outbox.forget(request.forgotten)
+    caller.service.given.drop_texts()
+    with contextlib.suppress(UnsupportedError):
+        scope, selection = caller.scope(), Selection(ids=request.forgotten, all_workspaces=True)
+        return Count(count=len((await (await caller.library(scope)).forget(scope, selection)).ids))
+    return Count(count=0)
+
+
+async def _queue_unseen(caller: Caller, entries: Sequence[Entry], skip: Collection[str], *, dry_run: bool) -> Imported:
     destination, outbox = caller.destination, caller.service.outbox
-    by_id: dict[str, tuple[Scope, Turn]] = {}
+    by_id: dict[str, Entry] = {}
     for entry in entries:
         by_id.setdefault(entry[1].record.id, entry)
-    new: list[str] = []
-    if by_id:
-        # A backend that knows its ids outranks our ledger, so a lost or restored database can be filled again.
-        known = await (await destination.backend.library()).known(entries[0][0], list(by_id))
-        unseen = outbox.unseen(destination.key, list(by_id), trust_delivered=known is None) - (known or set())
-        new = [identity for identity in by_id if identity in unseen and identity not in skip]
+    if not by_id:
+        return Imported(new=[], others={})
+    # A backend that knows its ids outranks our ledger, so a lost or restored database can be filled again.
+    known = await (await destination.backend.library()).known(entries[0][0], list(by_id))
+    unseen = outbox.unseen(destination.key, list(by_id), trust_delivered=known is None) - (known or set()) - {*skip}
+    new = [identity for identity in by_id if identity in unseen]
+    fates = await _fates(caller, {identity: by_id[identity][0] for identity in known or ()})
     if new and not dry_run:
         outbox.add(destination.key, [by_id[identity] for identity in new], live=False)
         destination.courier.wake(BACKGROUND)
-    return Imported(found=len(entries), new=new)
+    return Imported(new=new, others=Counter[Fate](fates.get(identity, "seen") for identity in by_id.keys() - unseen))
+
+
+async def _fates(caller: Caller, scopes: dict[str, Scope]) -> dict[str, Fate]:
+    """Where each record that the backend has known is now, given where the import would put it."""
+    fates: dict[str, Fate] = dict.fromkeys(scopes, "absent")
+    cursor = "" if scopes else None
+    while cursor is not None:
+        listing = Listing(ids=list(scopes), all_workspaces=True, limit=len(scopes), cursor=cursor or None)
+        page = await (await caller.destination.backend.library()).page(next(iter(scopes.values())), listing)
+        fates |= {
+            each.id: "stored" if each.workspace == scopes[each.id].workspace else "elsewhere" for each in page.records
+        }
+        cursor = page.next
+    return fates

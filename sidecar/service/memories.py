@@ -11,9 +11,9 @@ from sidecar.model.errors import InvalidRequestError, SidecarError, UnsupportedE
 from sidecar.model.record import Listing, Page, Record, Selection, instant
 from sidecar.model.scope import GLOBAL, Scope
 from sidecar.model.turn import Turn
-from sidecar.redaction.gate import clean
 from sidecar.service import recall
 from sidecar.service.caller import Caller
+from sidecar.service.capture import off_loop
 from sidecar.service.operations import (
     Edit,
     Folder,
@@ -33,6 +33,9 @@ from sidecar.service.operations import (
 from sidecar.system.log import log
 
 WAIT_SECONDS = 10
+_NOT_YET_ERASED = (
+    "The text is not yet erased from outbox.sqlite, which another program is reading; it goes once that stops."
+)
 
 
 async def locate(caller: Caller, request: Locate) -> Place:
@@ -50,7 +53,7 @@ async def list_memories(caller: Caller, request: ListMemories) -> Page:
 async def search(caller: Caller, request: Search) -> Found:
     scope = caller.scope(request)
     wanted = contract.Search(
-        query=_text(caller, request.text),
+        query=await _text(caller, request.text),
         limit=request.limit,
         offset=request.offset,
         all_workspaces=request.all_workspaces,
@@ -70,10 +73,11 @@ async def list_workspaces(caller: Caller, request: ListWorkspaces) -> Folders:
 
 async def remember(caller: Caller, request: Remember) -> Remembered:
     scope, destination, outbox = caller.scope(request), caller.destination, caller.service.outbox
+    caller.require_included()
     if request.is_global:
         await destination.require_global_notes()
         scope = replace(scope, workspace=GLOBAL)
-    text = _text(caller, request.text)
+    text = await _text(caller, request.text)
     record = Record(id=secrets.token_hex(8), kind="note", at=instant(time.time()), workspace=scope.workspace, user=text)
     outbox.add(destination.key, [(scope, Turn(record, {}))], live=True)
     destination.courier.wake(scope.key)
@@ -84,7 +88,7 @@ async def remember(caller: Caller, request: Remember) -> Remembered:
 
 async def edit(caller: Caller, request: Edit) -> Record:
     scope = caller.scope(request)
-    user, assistant = (text and _text(caller, text) for text in (request.user, request.assistant))
+    user, assistant = [text and await _text(caller, text) for text in (request.user, request.assistant)]
     change = contract.Edit(memory_id=request.id, user=user, assistant=assistant)
     if not (record := await (await caller.library(scope)).edit(scope, change)):
         raise _unknown([request.id])
@@ -104,20 +108,20 @@ async def forget(caller: Caller, request: Forget) -> Forgotten:
     try:
         if not await destination.courier.settle(queued, WAIT_SECONDS):
             raise BackendError("a write of it is still open at the backend; forget it again once that answers")
-        stored = await (await destination.backend.library()).forget(scope, selection)
-        note = destination.backend.capabilities.after_forgetting
+        stored, notes = await (await destination.backend.library()).forget(scope, selection)
     except (BackendError, UnsupportedError) as error:
         if not request.ids or set(request.ids) - set(queued):
             raise SidecarError(f"{len(queued)} waiting items are gone, but: {error}" if queued else error) from None
-        stored, note = [], f"It was still in the outbox. The backend was not checked for a copy: {error}."
-    outbox.forget(stored)
+        stored, notes = [], [f"It was still in the outbox. The backend was not checked for a copy: {error}."]
+    if not outbox.forget(stored):
+        notes = [*notes, _NOT_YET_ERASED]
     gone = list(dict.fromkeys(queued + stored))
     log.info("forgotten", phase="forget", count=len(gone))
     if missing := [memory for memory in request.ids or () if memory not in gone]:
         raise _unknown(missing, len(gone))
     if not gone and request.session:
         raise SidecarError("no memory here is from that session; --all looks in every workspace")
-    return Forgotten(ids=gone, notes=[note] if note else [])
+    return Forgotten(ids=gone, notes=list(notes))
 
 
 async def move(caller: Caller, request: Move) -> contract.Moved:
@@ -147,12 +151,13 @@ def _queued(caller: Caller, scope: Scope, selection: Selection) -> list[Item]:
     ]
 
 
-def _text(caller: Caller, text: str) -> str:
+async def _text(caller: Caller, text: str) -> str:
     if len(text) > (limit := caller.settings.store_limit):
         raise SidecarError(f"the text has {len(text)} characters, and storeMaxChars allows {limit}")
     if not text.strip():
         raise SidecarError("the text is empty")
-    return clean(text.strip())
+    gate = caller.service.removed.gate(caller.inside)
+    return await off_loop(lambda: gate.clean(text.strip(), limit), len(text))
 
 
 def _unknown(ids: list[str], others: int = 0) -> SidecarError:

@@ -29,6 +29,10 @@ class Operation(Request, Generic[Answer]):
         return reply.parse(body)
 
 
+class Count(Message):
+    count: int
+
+
 class Scoped(Request):
     """A caller may pick another workspace than its folder's, but never another user or agent."""
 
@@ -145,9 +149,14 @@ class CheckHealth(Operation[Backends]):
     route = "health"
 
 
+# Why a memory is not added: it is `stored` there already, or `elsewhere` in another workspace; it was stored once but
+# is `absent` for this agent; our own ledger has `seen` it; or its folder is `excluded`.
+Fate = Literal["stored", "elsewhere", "absent", "seen", "excluded"]
+
+
 class Imported(Message):
-    found: int
     new: list[str]
+    others: dict[Fate, int]
 
 
 class ImportTurns(Operation[Imported]):
@@ -166,13 +175,33 @@ class ImportRecords(Scoped, Operation[Imported]):
 
 
 class ImportProgress(Message):
+    """`declined` counts from the daemon's start."""
+
     waiting: int
     parked: int
+    declined: int
     trouble: str | None
 
 
 class AwaitImport(Operation[ImportProgress]):
     route = "import/wait"
+
+
+class KeptOut(Message):
+    """Ids of forgotten memories, and of dsh's messages in runs that were off the record."""
+
+    forgotten: list[str]
+    off_record: list[str]
+
+
+class ListKeptOut(Operation[KeptOut]):
+    route = "kept-out/list"
+
+
+class KeepOut(Operation[Count]):
+    route = "kept-out/add"
+    forgotten: list[Name] = []
+    off_record: list[Annotated[str, Field(pattern=r"^\S{1,200}$")]] = []
 
 
 class Queued(Record):
@@ -187,10 +216,6 @@ class Queue(Message):
 
 class ListQueue(Operation[Queue]):
     route = "queue/list"
-
-
-class Count(Message):
-    count: int
 
 
 class QueueChange(Operation[Count]):

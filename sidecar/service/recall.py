@@ -1,10 +1,9 @@
 """What to put before the model, by a deadline."""
 
 import asyncio
-import functools
 import time
 from collections.abc import Collection
-from datetime import datetime
+from datetime import UTC, datetime
 
 from sidecar.backends.protocol import BackendError, Question, Recalled
 from sidecar.model.errors import SidecarError
@@ -12,17 +11,15 @@ from sidecar.model.frame import framed
 from sidecar.model.message import Message
 from sidecar.model.record import instant
 from sidecar.model.scope import Scope
-from sidecar.model.settings import Settings
-from sidecar.model.text import storable
+from sidecar.model.text import CUT_MARK, storable
 from sidecar.model.turn import Prompt, RecallReport
 from sidecar.redaction import PRIVATE, REDACTED, redact
-from sidecar.redaction.gate import clean_ends
 from sidecar.service.caller import Caller
-from sidecar.service.capture import LONG_TEXT
+from sidecar.service.capture import off_loop
 from sidecar.system.log import log
 
 # A long prompt is mostly a paste; the question stands before or after it.
-QUERY_END_CHARS = 2000
+QUERY_CHARS = 4000
 # So that the shim hears why, rather than nothing.
 REPLY_SECONDS = 0.04
 
@@ -36,7 +33,7 @@ class Injection(Message):
 
 async def answer(caller: Caller, prompt: Prompt, seconds: float) -> Injection:
     began, settings, destination, given = time.monotonic(), caller.settings, caller.destination, caller.service.given
-    if not settings.recall or (prompt.session.is_subagent and not settings.include_subagents):
+    if not settings.recall or not caller.service.workspaces.admits(settings, prompt.session):
         return Injection()
     scope = caller.scope()
     where = {"phase": "recall", "session": prompt.session.id, "turn": prompt.number}
@@ -52,7 +49,7 @@ async def answer(caller: Caller, prompt: Prompt, seconds: float) -> Injection:
     except SidecarError as error:
         failure = error
     destination.note("recall", failure)
-    text = injection(settings, recalled)
+    text = injection(caller, recalled)
     report = RecallReport(
         at=instant(time.time()),
         session=prompt.session.id,
@@ -75,19 +72,25 @@ async def answer(caller: Caller, prompt: Prompt, seconds: float) -> Injection:
 
 async def preview(caller: Caller, scope: Scope, text: str) -> str | None:
     """Exactly what a new session would be given for this prompt."""
-    return injection(caller.settings, await look_up(caller, scope, text, ()))
+    return None if caller.is_excluded else injection(caller, await look_up(caller, scope, text, ()))
 
 
 async def look_up(caller: Caller, scope: Scope, said: str, had: Collection[str]) -> Recalled:
-    ends = functools.partial(clean_ends, said, QUERY_END_CHARS)
-    text = await asyncio.to_thread(ends) if len(said) > LONG_TEXT else ends()
+    gate = caller.service.removed.gate(caller.inside)
+    text = await off_loop(lambda: gate.clean(said, QUERY_CHARS).replace(CUT_MARK, "\n"), len(said))
     if not text.replace(PRIVATE, "").replace(REDACTED, "").strip():
         return Recalled()
-    return await caller.destination.backend.recall(Question(scope, caller.session, text, caller.settings, had))
+    return await caller.destination.backend.recall(
+        Question(scope, caller.session, text, caller.settings, had, caller.zone)
+    )
 
 
-def injection(settings: Settings, recalled: Recalled) -> str | None:
+def injection(caller: Caller, recalled: Recalled) -> str | None:
     """Redacted again, since a store that others wrote may hold credentials."""
     if not recalled.text.strip():
         return None
-    return framed(redact(storable(recalled.text)), settings.recall_max_chars, f"{datetime.now().astimezone():%Y-%m-%d}")
+    return framed(
+        redact(storable(recalled.text)),
+        caller.settings.recall_max_chars,
+        f"{datetime.now(UTC).astimezone(caller.zone):%Y-%m-%d}",
+    )

@@ -34,6 +34,8 @@ TABLE: dict[str, Entry[Any]] = {
         Entry(operations.ImportTurns, imports.import_turns),
         Entry(operations.ImportRecords, imports.import_records),
         Entry(operations.AwaitImport, imports.await_import),
+        Entry(operations.ListKeptOut, imports.list_kept_out),
+        Entry(operations.KeepOut, imports.keep_out),
         Entry(operations.ListQueue, queue.list_queue),
         Entry(operations.RetryQueued, queue.retry),
         Entry(operations.AdoptQueued, queue.adopt),

@@ -2,6 +2,8 @@
 
 import contextlib
 import hashlib
+import os
+import sys
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +12,7 @@ from sidecar.delivery.registry import Registry
 from sidecar.model.scope import Scope
 from sidecar.model.settings import Settings
 from sidecar.model.text import storable
+from sidecar.model.turn import Session
 from sidecar.system.home import Home, normalized, write_private
 
 NO_FOLDER = "dsh-workspace:global"
@@ -22,11 +25,38 @@ class Workspaces:
     def scope(self, settings: Settings, cwd: str | None, session: str | None = None) -> Scope:
         folder = folder_of(settings, cwd, self._registry.projects)
         scope = settings.scope_of(lambda: pinned_user(self._home), workspace_id(folder), session)
-        if cwd and folder and settings.by_folder and scope.workspace:
+        if cwd and folder and settings.by_folder and scope.workspace and not is_excluded(settings, cwd):
             self._registry.note_folder(scope.workspace, str(folder))
             if folder != normalized(cwd):
                 self._registry.note_project(str(normalized(cwd)), str(folder))
         return scope
+
+    def admits(self, settings: Settings, session: Session) -> bool:
+        """Whether the settings give the session a memory."""
+        folders = [session.cwd, *session.visited]
+        # A worktree that has been removed still belongs to its repository.
+        folders += [self._registry.projects.get(folder or "") for folder in folders]
+        return (settings.include_subagents or not session.is_subagent) and not any(
+            is_excluded(settings, folder) for folder in folders
+        )
+
+    def excluded(self, settings: Settings) -> set[str]:
+        """The workspaces that are known to stand for an excluded folder."""
+        seen = {workspace for workspace, folder in self._registry.folders().items() if is_excluded(settings, folder)}
+        return seen | {
+            workspace_id(path) for folder in map(Path, settings.exclude) for path in (folder, folder.resolve())
+        }
+
+
+def is_excluded(settings: Settings, cwd: str | None) -> bool:
+    """By any name: as typed, through symlinks, or as a worktree of a repository there."""
+    if not (settings.exclude and cwd):
+        return False
+    names = {normalized(cwd), Path(os.path.realpath(cwd)), repository_of(normalized(cwd))}
+    roots = {Path(name) for root in settings.exclude for name in (root, os.path.realpath(root))}
+    # macOS and Windows take any case for the same folder.
+    spelled = str.casefold if sys.platform in ("darwin", "win32") else str
+    return any(Path(spelled(str(name))).is_relative_to(spelled(str(root))) for name in names if name for root in roots)
 
 
 def folder_of(settings: Settings, cwd: str | None, known: Mapping[str, str]) -> Path | None:

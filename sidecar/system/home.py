@@ -41,7 +41,7 @@ class Home:
     @property
     def off_record(self) -> Path:
         """Ids of the messages of runs with `DSH_MEMORY=off`, one a line."""
-        return self.root / "off-record"
+        return self.dsh / "memory-sidecar.off-record"
 
     @property
     def outbox(self) -> Path:

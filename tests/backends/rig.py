@@ -14,7 +14,7 @@ from sidecar.delivery.outbox import Item
 from sidecar.model.record import Record, instant
 from sidecar.model.scope import Scope
 from sidecar.model.settings import parse_settings
-from sidecar.model.turn import Turn
+from sidecar.model.turn import Session, Turn
 from sidecar.service.caller import Attachment, Caller, Service
 from sidecar.service.operations import ListMemories, Operation
 from sidecar.service.recall import look_up
@@ -65,7 +65,9 @@ class Client:
         self.rig, self.attachment, self.destination = rig, attachment, attachment.destination
 
     def caller(self, folder: str = "project", session: str | None = None) -> Caller:
-        return Caller(self.rig.service, self.attachment, str(self.rig.home.folder(folder)), session)
+        return Caller(
+            self.rig.service, self.attachment, str(self.rig.home.folder(folder)), session and Session(id=session)
+        )
 
     def scope(self, folder: str = "project", session: str | None = None) -> Scope:
         return self.caller(folder, session).scope()

@@ -83,7 +83,7 @@ async def test_a_cut_keeps_the_frame_closed_and_what_was_left_out_comes_next_tim
 
     texts, had = [], []
     while (recalled := await client.recall("staging", had)).text:
-        texts.append(injection(client.attachment.settings, recalled))
+        texts.append(injection(client.caller(), recalled))
         had += recalled.ids
 
     for text in texts:
@@ -183,3 +183,13 @@ async def test_an_outage_does_not_fail_activation(rig, router):
         client = await rig.attach(router.config(baseUrl="https://router.invalid"), **dead.variables)
         with pytest.raises(BackendError, match="cannot reach"):
             await client.recall("anything")
+
+
+async def test_a_memory_stays_whole_and_is_not_repeated_as_it_ages(rig, router):
+    client, memory = await rig.attach(router.config()), "Steps:\n\nBuild it.\n\nShip it."
+    router.troubles["prepare"] = Trouble(200, {"context": f"[MEMORY - 2 minutes ago]\n{memory}"})
+    first = await client.recall("steps")
+    other = "[MEMORY - 1 hour ago]\nOther steps:\n\nShip it."
+    router.troubles["prepare"] = Trouble(200, {"context": f"[MEMORY - 3 minutes ago]\n{memory}\n\n{other}"})
+    assert first.text.endswith(memory)
+    assert (await client.recall("steps", first.ids)).text == other

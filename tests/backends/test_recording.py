@@ -197,3 +197,26 @@ async def test_each_recorded_error_has_its_kind_and_only_its_code_is_repeated(cl
             await client.recall(QUESTION)
         assert {type(caught.value)} & {RefusedError, DeniedError} == {kinds.get(error["status"])} - {None}
         assert error["body"]["error"]["message"] not in str(caught.value)
+
+
+async def test_a_declined_message_that_goodmemory_keeps_is_listed_and_forget_says_that_it_remains(client, replay):
+    exported = RECORDED["export_one_fact"]["response"]["body"]["exported"]
+    source = {
+        "id": "m1",
+        **SCOPE,
+        "agentId": "dsh",
+        "role": "user",
+        "content": "Hello, heron.",
+        "ingestedAt": "2026-03-01T12:00:00Z",
+    }
+    replay.responses["export"] = response(
+        "export_one_fact", exported={"durable": exported["durable"] | {"sourceMessages": [source]}}
+    )
+    assert (await client.listed())["Hello, heron."] == "m1"
+    replay.responses["forget"] = response("forget_again")
+    with pytest.raises(SidecarError, match="its API cannot erase"):
+        await client.ask(Forget(ids=["m1"]))
+    replay.responses["forget"] = response("forget")
+    gone = await client.ask(Forget(everything=True))
+    assert gone["ids"] == [FACT_ID]
+    assert "sourceMessages" in gone["notes"][-1]

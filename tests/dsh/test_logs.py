@@ -8,7 +8,7 @@ from tests.support.events import MARCH, turn, write_log
 
 def prompts(home, path):
     for each in read_turns(Home(home), path):
-        if said := fold(each):
+        if (said := fold(each)).keep:
             yield said.user
 
 

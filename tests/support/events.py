@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 
 from sidecar.dsh.events import EVENT_TYPES, Event, Header
 from sidecar.dsh.fold import fold, turns_of
+from sidecar.redaction.gate import Gate
 from sidecar.service.capture import turn_of
 
 Json = dict[str, Any]
@@ -37,9 +38,12 @@ def turn(user: str, assistant: str = "Noted.", time: int = MARCH, reason: str = 
 
 def records_of(events: Sequence[Json], limit: int = 1000, **header: Any) -> list[Json]:
     """What a session of these events would store."""
-    known = TypeAdapter(list[Event]).validate_python([each for each in events if each["type"] in EVENT_TYPES])
+    known = TypeAdapter(list[Event]).validate_python(
+        [each | {"seq": seq} for seq, each in enumerate(events) if each["type"] in EVENT_TYPES]
+    )
     turns = turns_of(Header.parse({"id": "s", **header}), known)
-    return [turn_of(said, limit).record.wire() for said in map(fold, turns) if said]
+    gate = Gate()
+    return [kept.whole.wire() for each in turns if (kept := turn_of(fold(each), gate, limit))]
 
 
 def write_log(

@@ -118,7 +118,8 @@ class ThrowawayHome:
 
     def export(self, *options: str, cwd: Path | None = None) -> list[Json]:
         """The records of the project's workspace, or with `--all` of every workspace."""
-        return [json.loads(line) for line in self.run("export", *options, cwd=cwd).stdout.split("\n") if line]
+        lines = [json.loads(line) for line in self.run("export", *options, cwd=cwd).stdout.split("\n") if line]
+        return [line for line in lines if "ids" not in line]
 
     def wait_for_records(self, count: int, *options: str) -> list[Json]:
         def enough() -> list[Json] | None:

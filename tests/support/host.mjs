@@ -32,6 +32,9 @@ const services = {
   commands: { register: (command) => commands.set(command.name, command) },
 }
 
+// dsh means to remove this, and may have no replacement in some profiles.
+if (process.env.HOST_HIDES_HISTORY) Session.prototype.snapshotEvents = undefined
+
 const ctx = {
   ...services,
   get: (name) => services[name],
@@ -84,6 +87,11 @@ const methods = {
     emit(session, 'turn/end', { turn, reason: { kind: reason } })
     const recalled = messages.filter((each) => each !== prompt).map((each) => each.content[0].text)
     return { session: session.id, recalled: recalled.join(''), waited_ms: waited }
+  },
+
+  /** As if it were resumed: events that no listener hears. */
+  past({ text, ...where }) {
+    open(where).append('user/message', textMessage('user', text, { kind: 'user' }))
   },
 
   compact(where) {

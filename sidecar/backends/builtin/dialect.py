@@ -1,8 +1,9 @@
 """Storing, recalling, seeing and correcting with a bridge that has our extension."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from sidecar.backends.protocol import Capabilities, Library, Question, Recalled, Receipt
+from sidecar.backends.protocol import Capabilities, Erased, Library, Question, Recalled, Receipt
 from sidecar.backends.wire import Bridge, RecallReply
 from sidecar.model import contract
 from sidecar.model.contract import Answer, Asked, RecallItem, Route
@@ -20,14 +21,18 @@ class EngineDialect:
 
     async def store(self, bridge: Bridge, scope: Scope, turns: Sequence[Turn]) -> Receipt:
         if len(turns) > 1:
-            await bridge.ask(contract.REMEMBER_MANY, scope, contract.Records(records=[turn.record for turn in turns]))
+            await bridge.ask(contract.REMEMBER_MANY, scope, contract.Records(records=[turn.whole for turn in turns]))
             return Receipt(len(turns), 0)
-        record = turns[0].record
-        result = await bridge.remember(scope, turns[0], {"memoryId": record.id, "kind": record.kind})
+        record = turns[0].whole
+        result = await bridge.remember(
+            scope, replace(turns[0], record=record), {"memoryId": record.id, "kind": record.kind}
+        )
         return Receipt(1, 0, result.ids, result.outcome)
 
     def recall_fields(self, question: Question, tokens: int | None) -> dict[str, object]:
-        return {"maxTokens": tokens or 1024, "exclude": list(question.exclude)}
+        # No character counts as less than a quarter of a token, so what fits this budget is never cut afterwards.
+        tokens = min(tokens or 1024, max(1, question.settings.recall_max_chars // 4))
+        return {"maxTokens": tokens, "exclude": list(question.exclude)}
 
     def recalled(self, reply: RecallReply, question: Question, *, demoted: bool) -> Recalled:
         items = [RecallItem.parse(item.wire()) for item in reply.items or ()]
@@ -54,8 +59,8 @@ class EngineLibrary:
     async def edit(self, scope: Scope, edit: contract.Edit) -> Record | None:
         return (await self._ask(contract.EDIT, scope, edit)).record
 
-    async def forget(self, scope: Scope, selection: Selection) -> list[str]:
-        return (await self._ask(contract.FORGET_MANY, scope, selection)).ids
+    async def forget(self, scope: Scope, selection: Selection) -> Erased:
+        return Erased((await self._ask(contract.FORGET_MANY, scope, selection)).ids)
 
     async def move(self, scope: Scope, workspace: str) -> int:
         return (await self._ask(contract.MOVE, scope, contract.Move(to=workspace))).moved

@@ -22,7 +22,6 @@ _FORCED = {
 class GoodMemoryDialect:
     capabilities = Capabilities(
         no_global_notes="GoodMemory has no notes for every workspace; remember it in each, or use the built-in engine",
-        after_forgetting="GoodMemory no longer recalls it, but its database file still holds the bytes.",
     )
     can_be_slow = True
 

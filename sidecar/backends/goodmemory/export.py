@@ -3,7 +3,8 @@
 import json
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,9 @@ from sidecar.model.record import Record, instant
 from sidecar.model.scope import GLOBAL, Scope
 
 PROFILE = "profile"
+SOURCES = "sourceMessages"
+# A message that is longer than its memories by less than this is only their wording.
+_WORDING_CHARS = 40
 
 _TEXT_FIELDS = {
     "facts": "content",
@@ -32,6 +36,8 @@ class Entry:
     scope: Scope
     active: bool
     phrases: Sequence[str]
+    # For a source message, the memories that GoodMemory made of it.
+    derived: Collection[str] = ()
 
     @property
     def id(self) -> str:
@@ -39,11 +45,11 @@ class Entry:
 
     @property
     def text(self) -> str:
-        return self.record.user
+        return self.record.user or self.record.assistant
 
     @property
     def is_copy(self) -> bool:
-        return self.collection in ("episodes", "evidence")
+        return self.collection in ("episodes", "evidence", SOURCES)
 
     def quotes(self, other: "Entry") -> bool:
         """The profile belongs to the user, so it can be quoted in any workspace."""
@@ -66,12 +72,13 @@ def read_export(durable: Mapping[str, Any]) -> Iterator[Entry]:
                 scope = Scope(raw["userId"], raw.get("workspaceId"), raw.get("agentId"))
                 active = raw.get("lifecycle", "active") == "active"
                 yield Entry(collection, _note(raw, text), scope, active, [_plain(text) or text])
+    yield from _sources(durable)
     if profile := durable.get("profile"):
         yield from _profile(profile)
 
 
 def worth_listing(entries: Sequence[Entry]) -> list[Entry]:
-    """Without evidence, and without the episodes that only repeat other entries, as nearly all do."""
+    """Without evidence, and without the episodes and source messages that only repeat other entries."""
     originals = [entry for entry in entries if entry.active and not entry.is_copy]
     listed = {(entry.scope if entry.id != PROFILE else None, phrase) for entry in originals for phrase in entry.phrases}
 
@@ -86,7 +93,32 @@ def worth_listing(entries: Sequence[Entry]) -> list[Entry]:
         parts = [_plain(part) for part in episode.text.partition(": ")[2].split(" / ")[:-1]]
         return bool(parts) and all(is_listed(part, episode.scope) for part in parts)
 
-    return originals + [entry for entry in entries if entry.collection == "episodes" and not repeats(entry)]
+    lengths = {entry.id: len(entry.text) for entry in entries}
+
+    def says_more(source: Entry) -> bool:
+        return (
+            not source.derived
+            or len(source.phrases[0]) > sum(lengths.get(each, 0) for each in source.derived) + _WORDING_CHARS
+        )
+
+    episodes = [entry for entry in entries if entry.collection == "episodes" and not repeats(entry)]
+    return originals + episodes + [entry for entry in entries if entry.collection == SOURCES and says_more(entry)]
+
+
+def _sources(durable: Mapping[str, Any]) -> Iterator[Entry]:
+    """Whole messages. GoodMemory 0.8 keeps even those that it makes no memory of."""
+    derived = defaultdict[str, set[str]](set)
+    for evidence in durable.get("evidence") or ():
+        for source in evidence.get("sourceRecordIds") or evidence.get("sourceMessageIds") or ():
+            derived[source].update(evidence.get("linkedMemoryIds") or ())
+    for raw in durable.get(SOURCES) or ():
+        if raw.get("content") and not raw.get("tenantId"):
+            record = _note({"createdAt": raw.get("observedAt") or raw.get("ingestedAt"), **raw}, raw["content"])
+            as_reply = {"kind": "continuation", "user": "", "assistant": record.user}
+            record = record.model_copy(update=as_reply if raw.get("role") == "assistant" else {"kind": "exchange"})
+            scope = Scope(raw["userId"], raw.get("workspaceId"), raw.get("agentId"))
+            memories = derived[raw["id"]] | derived[raw.get("sourceMessageId", "")]
+            yield Entry(SOURCES, record, scope, True, [_plain(raw["content"])], memories)
 
 
 def _profile(raw: Mapping[str, Any]) -> Iterator[Entry]:

@@ -8,7 +8,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from sidecar.backends.goodmemory.export import PROFILE, Entry, read_export, worth_listing
+from sidecar.backends.goodmemory.export import PROFILE, SOURCES, Entry, read_export, worth_listing
+from sidecar.backends.protocol import Erased
 from sidecar.backends.wire import Bridge
 from sidecar.model import contract
 from sidecar.model.errors import SidecarError, UnsupportedError
@@ -34,9 +35,10 @@ class GoodMemoryLibrary:
         words = _words(search.query)
         hits: list[Hit] = []
         for record in await self._records(scope, search.narrowed(Selection)):
-            folded = record.user.casefold()
+            text = record.user or record.assistant
+            folded = text.casefold()
             if found := sum(bool(word.search(folded)) for word in words):
-                hits.append(Hit(record=record, passage=record.user, scores={"words": found / len(words)}))
+                hits.append(Hit(record=record, passage=text, scores={"words": found / len(words)}))
         rest = sorted(hits, key=lambda hit: -hit.scores["words"])[search.offset :]
         return contract.Hits(hits=rest[: search.limit], more=len(rest) > search.limit)
 
@@ -64,14 +66,29 @@ class GoodMemoryLibrary:
         await self._erase(stale, entries)
         return old.record.model_copy(update={"id": revised, "user": user})
 
-    async def forget(self, scope: Scope, selection: Selection) -> list[str]:
+    async def forget(self, scope: Scope, selection: Selection) -> Erased:
         entries = await self._entries(scope, selection)
         chosen = _selected(entries, selection)
+        # A source message has no erasure of its own. It goes with the last memory that was made of it.
+        derived = {memory for entry in chosen for memory in entry.derived}
+        chosen += [entry for entry in entries if entry.id in derived and entry not in chosen]
         # A whole session or workspace has its twins in it.
         twins = [entry for one in chosen for entry in entries if entry.is_twin_of(one)] if selection.ids else []
         gone = await self._erase([*twins, *chosen], entries)
         counted = {*(selection.ids or ()), *(entry.id for entry in worth_listing(entries))}
-        return [memory for memory in gone if memory in counted]
+        sources = [entry for entry in entries if entry.collection == SOURCES]
+        asked = {entry.id for entry in chosen if entry.collection == SOURCES}
+        left = asked & {entry.id for entry in await self._entries(scope, selection)} if asked else set()
+        left |= {each.id for each in sources if {*each.derived} & {*gone} and {*each.derived} - {*gone}}
+        erased = [memory for memory in dict.fromkeys([*gone, *sorted(asked)]) if memory in counted - left]
+        notes = ["GoodMemory no longer recalls it, but its database file still holds the bytes."] if erased else []
+        if left:
+            notes.append(
+                f"GoodMemory keeps whole messages as `sourceMessages`; its API cannot erase {len(left)} of them."
+            )
+            if not erased:
+                raise UnsupportedError(notes[-1].rstrip("."))
+        return Erased(erased, notes)
 
     async def move(self, scope: Scope, workspace: str) -> int:
         raise UnsupportedError(

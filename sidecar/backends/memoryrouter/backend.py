@@ -2,6 +2,7 @@
 
 import contextlib
 import email.utils
+import functools
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -13,6 +14,7 @@ from sidecar.backends.protocol import (
     BackendError,
     Capabilities,
     DeniedError,
+    Erased,
     Library,
     Question,
     Recalled,
@@ -28,6 +30,7 @@ from sidecar.model.status import Condition
 from sidecar.model.turn import Turn
 
 LONGEST_HOLD_SECONDS = 3600
+_AGE = r"\[(?:MEMORY\b[^\]\n]{0,80}|[^\]\n]{0,40}\bago|just now)\]"
 
 
 class MemoryRouter:
@@ -80,9 +83,10 @@ class MemoryRouter:
             return Recalled()
         # Our own frame takes the place of theirs, so that a cut cannot leave it open.
         inside = re.sub(r"</?memory_context>", "\n\n", context).strip()
-        return Recalled(
-            *opaque.fresh(re.split(r"\n[ \t\r]*\n", inside), question.exclude, settings.recall_max_chars, "\n\n")
-        )
+        # A memory may hold blank lines, and the age that heads it changes from one recall to the next.
+        entries = re.split(rf"\n+(?={_AGE})" if re.search(rf"(?m)^{_AGE}", inside) else r"\n[ \t\r]*\n", inside)
+        unheaded = functools.partial(re.sub, rf"^{_AGE}", "")
+        return Recalled(*opaque.fresh(entries, question.exclude, settings.recall_max_chars, "\n\n", unheaded))
 
     async def library(self) -> Library:
         return self
@@ -111,7 +115,7 @@ class MemoryRouter:
     async def edit(self, scope: Scope, edit: contract.Edit) -> Record | None:
         _cannot("edit memories")
 
-    async def forget(self, scope: Scope, selection: Selection) -> list[str]:
+    async def forget(self, scope: Scope, selection: Selection) -> Erased:
         # Its one DELETE empties the core vault too, whichever vault is named.
         _cannot("forget single memories, sessions or workspaces")
 

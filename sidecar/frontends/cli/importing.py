@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -13,22 +14,40 @@ from sidecar.backends.needs import sent_outside
 from sidecar.delivery.registry import peek
 from sidecar.dsh.events import UserMessage
 from sidecar.dsh.fold import fold
-from sidecar.dsh.logs import LogError, find_logs, off_record_ids, read_header, read_turns
+from sidecar.dsh.logs import LogError, find_logs, logs_in, off_record_ids, read_header, read_turns
 from sidecar.dsh.patches import read_config
+from sidecar.frontends.cli.export_file import KeepOutLine, read_export
 from sidecar.frontends.cli.shared import Client, attached, confirm, say
 from sidecar.frontends.display import count
 from sidecar.model.contract import MAX_REQUEST_BYTES, Answer
 from sidecar.model.errors import SidecarError
+from sidecar.model.record import Record
 from sidecar.model.settings import parse_settings
 from sidecar.model.text import printable
 from sidecar.model.turn import Said
-from sidecar.service.export_file import read_records
-from sidecar.service.operations import AwaitImport, Imported, ImportRecords, ImportTurns, Operation
-from sidecar.service.workspaces import folder_of
+from sidecar.service.operations import (
+    AwaitImport,
+    Fate,
+    Imported,
+    ImportProgress,
+    ImportRecords,
+    ImportTurns,
+    KeepOut,
+    Operation,
+)
+from sidecar.service.workspaces import folder_of, is_excluded
 from sidecar.system.home import Home
 
 BATCH_ITEMS = 200
 BATCH_BYTES = 1_000_000
+
+_FATES: dict[Fate, str] = {
+    "stored": "already stored",
+    "elsewhere": "already stored in another workspace (`dsh-memory workspaces` lists them, and `move` brings one here)",
+    "absent": "forgotten, or stored under another scope.agentId, and so not recalled",
+    "seen": "sent before, or forgotten",
+    "excluded": "from an excluded folder",
+}
 
 
 class Importer:
@@ -43,8 +62,8 @@ class Importer:
     def from_logs(self, *, all_workspaces: bool) -> None:
         with peek(self._home.outbox) as registry:
             known = registry.projects if registry else {}
-        here, logs = folder_of(self._settings, str(Path.cwd()), known), []
-        for path in find_logs(self._home):
+        here, logs = folder_of(self._settings, str(Path.cwd()), known), list[tuple[float, int, Path]]()
+        for path in (path for newest in find_logs(self._home) for path in logs_in(newest.parent)):
             try:
                 header = read_header(path)
             except LogError as error:
@@ -52,7 +71,9 @@ class Importer:
                 continue
             folder = folder_of(self._settings, header.cwd, known)
             if all_workspaces or (folder and folder.resolve() == here):
-                logs.append((header.created_at, path))
+                logs.append((header.created_at, len(logs), path))
+        if not all_workspaces and is_excluded(self._settings, str(Path.cwd())):
+            raise SidecarError("this folder is kept out of memory; the setting `exclude` says so")
         if not logs:
             say(
                 "dsh has no past sessions."
@@ -61,51 +82,83 @@ class Importer:
             )
             return
         # Oldest first, so that a turn is filed under its own session rather than a fork's.
-        turns = self._turns([path for _, path in sorted(logs)])
+        turns = self._turns([path for *_, path in sorted(logs)])
         self._send(turns, lambda batch: ImportTurns(batch=batch, dry_run=self._dry_run), "turn")
 
     def from_file(self, file: Path, *, here: bool) -> None:
         # Read twice, so that a bad line is found before anything is added.
         if file.exists() and not file.is_file():
             raise SidecarError(f"{file} is not a regular file; save the export to one first")
-        total = sum(1 for _ in read_records(file))
-        records = self._progress.track(read_records(file), total, description="Reading")
+        total, kept_out = 0, []
+        for line in read_export(file):
+            total += 1
+            kept_out += [line] if isinstance(line, KeepOutLine) else []
+        lines = self._progress.track(read_export(file), total, description="Reading")
+        records = (line for line in lines if isinstance(line, Record))
         recent = (record for record in records if datetime.fromisoformat(record.at).timestamp() >= self._earliest)
-        self._send(recent, lambda batch: ImportRecords(batch=batch, here=here, dry_run=self._dry_run), "record")
+        self._send(
+            recent, lambda batch: ImportRecords(batch=batch, here=here, dry_run=self._dry_run), "record", kept_out
+        )
 
     def _turns(self, logs: list[Path]) -> Iterator[Said]:
-        unrecorded = off_record_ids(self._home)
+        unrecorded, seen = off_record_ids(self._home), set()
         for path in self._progress.track(logs, description="Sessions"):
             try:
                 for turn in read_turns(self._home, path):
+                    said = fold(turn)
+                    # A session's logs in two formats have the same turns.
+                    if (key := hash((path.parent, said.seconds, said.user, said.assistant))) in seen:
+                        continue
+                    seen.add(key)
                     hidden = any(event.data.id in unrecorded for event in turn.events if isinstance(event, UserMessage))
-                    if not hidden and (said := fold(turn)) and said.seconds >= self._earliest:
-                        yield said
+                    # One that is not kept may still hold a password that a later one repeats.
+                    yield said.model_copy(update={"keep": said.keep and not hidden and said.seconds >= self._earliest})
             except LogError as error:
                 _warn(f"skipped from the fault on: {error}")
 
-    def _send(self, items: Iterable[Answer], request: Callable[[list[Answer]], Operation[Imported]], noun: str) -> None:
+    def _send(
+        self,
+        items: Iterable[Answer],
+        request: Callable[[list[Answer]], Operation[Imported]],
+        noun: str,
+        kept_out: Sequence[KeepOutLine] = (),
+    ) -> None:
         if not self._dry_run and (outside := sent_outside(self._settings, self._home.variables())):
             confirm(f"This sends your past conversations off this machine, to {outside}. Go on?", yes=self._yes)
-        found, new = 0, set()
+        new, others, notes = set[str](), Counter[Fate](), list[str]()
         with attached(self._profile) as client, self._progress:
+            if erased := 0 if self._dry_run else sum(client.ask(_keep_out(line)).count for line in kept_out):
+                notes.append(f"Forgot {count(erased, 'memory', 'memories')} that the file lists as forgotten.")
+            before = after = client.ask(AwaitImport())
             for batch in _batches(items):
                 result = client.ask(request(batch))
-                found += result.found
                 new.update(result.new)
-            waiting = self._await_delivery(client, len(new)) if new and not self._dry_run else None
-        verb = "Would add" if self._dry_run else "Added"
-        say(f"{verb} {count(len(new), noun)}; {found - len(new)} already stored (in any workspace) or forgotten.")
-        if waiting:
-            say(waiting)
+                others.update(result.others)
+            if new and not self._dry_run:
+                after = self._await_delivery(client, len(new))
+        declined, parked = after.declined - before.declined, max(0, after.parked - before.parked)
+        added = len(new) if self._dry_run else max(0, len(new) - declined - parked - after.waiting)
+        parts = [
+            f"{'Would add' if self._dry_run else 'Added'} {count(added, noun)}",
+            f"{others.pop('stored', 0)} already stored",
+        ]
+        parts += [f"{number} {_FATES[fate]}" for fate, number in others.items() if number]
+        parts += [f"{declined} declined by the backend"] * bool(declined)
+        notes += [f"{after.waiting} wait in the outbox, and follow when they can: {after.trouble}"] * bool(
+            new and after.trouble
+        )
+        notes += [f"{parked} are parked; see `dsh-memory queue`."] * bool(parked)
+        say("\n".join(["; ".join(parts) + ".", *notes]))
 
-    def _await_delivery(self, client: Client, total: int) -> str | None:
+    def _await_delivery(self, client: Client, total: int) -> ImportProgress:
         bar = self._progress.add_task("Storing", total=total)
-        while (state := client.ask(AwaitImport())).waiting:
+        while (state := client.ask(AwaitImport())).waiting and not state.trouble:
             self._progress.update(bar, completed=max(0, total - state.waiting))
-            if state.trouble:
-                return f"{state.waiting} wait in the outbox, and follow when they can: {state.trouble}"
-        return f"{state.parked} are parked; see `dsh-memory queue`." if state.parked else None
+        return state
+
+
+def _keep_out(line: KeepOutLine) -> KeepOut:
+    return KeepOut(forgotten=line.ids) if line.kind == "forgotten" else KeepOut(off_record=line.ids)
 
 
 def _batches(items: Iterable[Answer]) -> Iterator[list[Answer]]:

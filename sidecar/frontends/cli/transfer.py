@@ -1,16 +1,21 @@
 """`export` and `import`."""
 
+import json
+import re
 import sys
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from sidecar.frontends.cli.export_file import keep_out_lines
 from sidecar.frontends.cli.shared import AllWorkspaces, Profile, Yes, attached
 from sidecar.frontends.display import count, to_json
 from sidecar.model.errors import SidecarError
-from sidecar.service.operations import ListMemories, Locate
+from sidecar.model.message import Message
+from sidecar.service.operations import ListKeptOut, ListMemories, Locate
 
 
 def export(all_workspaces: AllWorkspaces = False, profile: Profile = None) -> None:
@@ -18,11 +23,12 @@ def export(all_workspaces: AllWorkspaces = False, profile: Profile = None) -> No
     cursor: str | None = ""
     unreadable = 0
     with attached(profile) as client:
+        _write(keep_out_lines(client.ask(ListKeptOut())))
         while cursor is not None:
             page = client.ask(
                 ListMemories(all_workspaces=all_workspaces, oldest_first=True, limit=500, cursor=cursor or None)
             )
-            sys.stdout.buffer.writelines(f"{to_json(record)}\n".encode() for record in page.records)
+            _write(page.records)
             cursor, unreadable = page.next, unreadable + page.unreadable
         if waiting := client.ask(Locate()).waiting:
             print(f"dsh-memory: {waiting} more still wait in the outbox; see `dsh-memory queue`", file=sys.stderr)
@@ -50,7 +56,8 @@ def import_memories(
     if here and not file:
         raise SidecarError("--here goes with a file")
     try:
-        earliest = datetime.fromisoformat(since).astimezone().timestamp() if since else float("-inf")
+        padded = re.sub(r"(?<=-)(?=\d(?!\d))", "0", (since or "").strip())
+        earliest = datetime.fromisoformat(padded).astimezone().timestamp() if since else float("-inf")
     except (ValueError, OverflowError):
         raise SidecarError(f"--since {since} is not a date; write it as year-month-day, such as 2026-03-01") from None
     importer = Importer(profile, earliest, dry_run=dry_run, yes=yes)
@@ -58,3 +65,9 @@ def import_memories(
         importer.from_file(file, here=here)
     else:
         importer.from_logs(all_workspaces=all_workspaces)
+
+
+def _write(lines: Iterable[Message]) -> None:
+    # PowerShell reads a program's output in the console's code page, which only ASCII survives.
+    texts = (json.dumps(line.wire()) if sys.platform == "win32" else to_json(line) for line in lines)
+    sys.stdout.buffer.writelines(f"{text}\n".encode() for text in texts)

@@ -1,6 +1,5 @@
 """dsh's side: the layers, the shim, and the command that the shim starts."""
 
-import re
 import subprocess
 from collections.abc import Iterator
 
@@ -9,6 +8,7 @@ from sidecar.daemon.client import daemon_environment
 from sidecar.dsh.patches import places, shim
 from sidecar.dsh.patches.layers import Layers, Row
 from sidecar.dsh.patches.predecessors import find_predecessors
+from sidecar.dsh.switches import variable_says_off
 from sidecar.model.errors import SidecarError
 from sidecar.model.settings import Settings
 from sidecar.model.status import REINSTALL, Finding, from_message
@@ -58,7 +58,7 @@ def check_shim(home: Home, profile: str | None, row: Row) -> Finding:
 def check_switches(home: Home, settings: Settings) -> Finding:
     if not settings.enabled:
         return Finding("settings", "warn", "memory is off", "remove `enabled: false` or `disabled` from the row")
-    if re.fullmatch("off|0|false|no", home.variables().get("DSH_MEMORY", ""), re.IGNORECASE):
+    if variable_says_off(home.variables().get("DSH_MEMORY", "")):
         return Finding("settings", "warn", "DSH_MEMORY turns memory off", "unset it")
     facts = [f"{key} {value}" for key, value in settings if key in ("mode", "engine")]
     facts += [f"{name} off" for name in ("recall", "writeback") if not getattr(settings, name)]
