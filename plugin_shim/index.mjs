@@ -4,6 +4,7 @@ import { appendFileSync } from 'node:fs'
 import { PROJECTION } from './facts.mjs'
 import { Journals } from './journal.mjs'
 import { Link, isLost } from './link.mjs'
+import { servePanel } from './panel.mjs'
 import { Unacknowledged, within } from './turns.mjs'
 
 /** @import { Event, Message, Session } from './journal.mjs' */
@@ -71,6 +72,7 @@ export async function apply(ctx, config) {
     }
   })
   ctx.inject(['commands'], (/** @type {any} */ scoped) => registerCommand(scoped.commands, link, turns, journals))
+  servePanel(ctx, link, tell)
   try {
     await link.connect()
   } catch (error) {
@@ -111,14 +113,14 @@ function registerCommand(commands, link, turns, journals) {
   const handler = async (/** @type {{agent: {session: Session}, rawInput: string}} */ { agent, rawInput }) => {
     try {
       await within(DISPOSE_MS, turns.settled())
-      const request = { ...journals.describe(agent.session), given: journals.given(agent.session), input: rawInput, timezone: localZone() }
+      const request = { ...journals.describe(agent.session), ...journals.latest(agent.session), input: rawInput, timezone: localZone() }
       return { kind: 'success', text: (await link.call('command', request)).text }
     } catch (error) {
       return { kind: 'error', text: error instanceof Error ? error.message : String(error) }
     }
   }
   try {
-    const input = { hint: 'status | why | search TEXT | remember TEXT | forget ID | off | on' }
+    const input = { hint: 'status | why | search TEXT | list | show ID | sessions | remember TEXT | edit ID TEXT | forget ID | off | on' }
     commands.register({ name: 'memory', description: 'See, correct or pause memory', input, handler })
   } catch {
     tell('another plugin has the /memory command; use `dsh-memory` in a terminal instead')

@@ -8,7 +8,7 @@ import { NEW_SESSION, PROJECTION, UNKNOWN_PAST, after, isHuman, isOff } from './
  * @typedef {{version: number, id: string, createdAt: number, parentSession?: string, origin?: string}} Header
  * @typedef {{header: Header, seq?: number, events?: Event[], snapshotEvents?: () => Event[]}} Session
  * @typedef {{header: Header, switches: Event[], visited: string[], unfinished: Event[], events: Event[]}} Turn
- * @typedef {{seq: number, facts: Facts, events: Event[], unfinished: Event[], given: string[], goal?: Goal, parentWasOff?: boolean}} Journal
+ * @typedef {{seq: number, facts: Facts, events: Event[], unfinished: Event[], given: string[], turn?: number, goal?: Goal, parentWasOff?: boolean}} Journal
  * @typedef {{command: string, objective: string, taken?: boolean}} Goal
  */
 
@@ -69,9 +69,10 @@ export class Journals {
     return { header: session.header, switches: events, context, visited }
   }
 
-  /** What the latest turn was given. @param {Session} session */
-  given(session) {
-    return this.#of(session).given
+  /** The latest turn's number, and what it was given. @param {Session} session */
+  latest(session) {
+    const { turn, given } = this.#of(session)
+    return { turn, given }
   }
 
   /** The message as the user's words, if it is. A goal's first round stands for `/goal TEXT`. @param {Session} session @param {Message} message */
@@ -120,6 +121,7 @@ export class Journals {
       journal.unfinished = [...journal.unfinished, ...cut].slice(-MOST_UNFINISHED_EVENTS)
       journal.events = [event]
       journal.given = []
+      journal.turn = data.turn
     } else if (type === 'user/message') {
       const message = spoken(journal, data)
       if (message && journal.goal && !isHuman(data)) journal.goal.taken = true

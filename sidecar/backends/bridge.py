@@ -22,6 +22,7 @@ from sidecar.system.log import log
 SLOW_RECALL_SECONDS = 2.5
 # With a request overdue and its health check unanswered for this long, a bridge is sent nothing more.
 BLOCKED_SECONDS = 1.0
+EXTERNAL_HEALTH_SECONDS = 2
 
 _BLOCKED = "the bridge is busy or frozen, so turns go on without memory and writes wait"
 
@@ -154,12 +155,16 @@ class BridgeBackend:
             return condition.model_copy(
                 update={"state": "busy", "busy": f"a request to the bridge has been open for {waited:.0f} s"}
             )
-        if bridge and bridge.extended:
-            with contextlib.suppress(BackendError):
-                health = await bridge.health(0.5)
-                told = {"embedding": health.embedding, "index_backlog": health.index_backlog, "notice": health.notice}
-                return condition.model_copy(update=told)
-        return condition
+        # A supervisor knows how its own bridge is. Somebody else's has to be asked.
+        is_external = isinstance(self._source, External)
+        if not bridge or not (bridge.extended or is_external):
+            return condition
+        try:
+            health = await bridge.health(EXTERNAL_HEALTH_SECONDS if is_external else 0.5)
+        except BackendError as error:
+            return condition.model_copy(update={"state": "failing", "last_error": str(error)} if is_external else {})
+        told = {"embedding": health.embedding, "index_backlog": health.index_backlog, "notice": health.notice}
+        return condition.model_copy(update=told)
 
     async def close(self) -> None:
         for request in self._open:

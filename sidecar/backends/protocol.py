@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from sidecar.model import contract
 from sidecar.model.errors import SidecarError
-from sidecar.model.record import Listing, Page, Record, Selection, Workspace
+from sidecar.model.record import Listing, Page, Record, Selection, SessionListing, SessionSummary, Workspace
 from sidecar.model.scope import Scope
 from sidecar.model.settings import Settings
 from sidecar.model.status import Condition
@@ -111,8 +111,12 @@ class Library(Protocol):
 
     async def workspaces(self, scope: Scope) -> list[Workspace]: ...
 
+    async def sessions(self, scope: Scope, listing: SessionListing) -> list[SessionSummary]: ...
+
+    async def completions(self, scope: Scope, wanted: contract.Complete) -> list[str]: ...
+
     async def edit(self, scope: Scope, edit: contract.Edit) -> Record | None:
-        """None for an unknown id."""
+        """None for an unknown id, and `ConflictError` if its text is not the one that was seen."""
 
     async def forget(self, scope: Scope, selection: Selection) -> Erased: ...
 

@@ -29,8 +29,12 @@ def reply(body: Message, status: int = 200) -> web.Response:
 
 
 async def read_json(request: web.Request) -> dict[str, Any]:
+    return json_object(await request.read())
+
+
+def json_object(text: str | bytes) -> dict[str, Any]:
     try:
-        body = json.loads(await request.read())
+        body = json.loads(text)
     except (ValueError, RecursionError):
         body = None
     if not isinstance(body, dict):
@@ -49,13 +53,13 @@ def new_application(daemon: Daemon) -> web.Application:
                 raise HttpError(503, "the daemon is stopping; try again")
             return await handler(request)
         except Exception as error:
-            status, message = _explain(error, request.path)
+            status, message = explain(error, request.path)
             return reply(Failure(error=message), status)
 
     return web.Application(middlewares=[guarded], client_max_size=MAX_REQUEST_BYTES)
 
 
-def _explain(error: Exception, path: str) -> tuple[int, str]:
+def explain(error: Exception, path: str) -> tuple[int, str]:
     match error:
         case HttpError():
             return error.status, str(error)

@@ -3,10 +3,12 @@
 import asyncio
 import contextlib
 import itertools
+import math
+import time
 from collections.abc import Sequence
 
 from sidecar.backends.plan import Plan
-from sidecar.backends.protocol import Backend, BackendError, Receipt, StartError
+from sidecar.backends.protocol import Backend, BackendError, DeniedError, Receipt, StartError, UnreachableError
 from sidecar.delivery.courier import Courier
 from sidecar.delivery.ledgers import Ledgers
 from sidecar.delivery.outbox import Item
@@ -17,6 +19,8 @@ from sidecar.system.log import log
 
 # How long a client waits to hear whether its way to the backend is taken.
 OFFER_SECONDS = 2
+# How long a status waits to hear whether a backend that failed is back, and the least time between such questions.
+RECHECK_SECONDS = 1
 
 
 class Destination:
@@ -26,6 +30,10 @@ class Destination:
         self.searching = asyncio.Lock()
         self._ledgers = ledgers
         self._errors: dict[str, SidecarError] = {}
+        # The error of a recall that a later probe did not share. It is history, and no longer the state.
+        self._outlived: SidecarError | None = None
+        self._recheck: asyncio.Task[None] | None = None
+        self._rechecked = -math.inf
         self._offer: asyncio.Task[None] | None = None
         self.courier = Courier(ledgers.outbox, self.key, backend, self._delivery_ended)
         backend.watch(self._process_changed)
@@ -86,14 +94,40 @@ class Destination:
 
     async def condition(self) -> Condition:
         condition = await self.backend.condition()
-        state = "failing" if self._errors and condition.state in ("ready", "unchecked") else condition.state
+        if condition.state not in ("ready", "unchecked"):
+            return condition.model_copy(update={"last_error": self.last_error or condition.last_error})
+        if self._failing and not self.backend.stalled:
+            await asyncio.wait([self._start_recheck()], timeout=RECHECK_SECONDS)
+        state = "failing" if self._failing else condition.state
         return condition.model_copy(update={"state": state, "last_error": self.last_error})
 
     async def close(self, drain_seconds: float) -> None:
         await self.courier.drain(drain_seconds)
         self._withdraw_offer()
+        if self._recheck:
+            self._recheck.cancel()
         await self.courier.close()
         await self.backend.close()
+
+    @property
+    def _failing(self) -> bool:
+        return any(error is not self._outlived for error in self._errors.values())
+
+    def _start_recheck(self) -> asyncio.Task[None]:
+        if not self._recheck or (self._recheck.done() and time.monotonic() > self._rechecked + RECHECK_SECONDS):
+            self._recheck, self._rechecked = asyncio.create_task(self._see_if_back()), time.monotonic()
+        return self._recheck
+
+    async def _see_if_back(self) -> None:
+        """Without a turn to try it, a failure would stand for long after its cause had gone."""
+        failed = self._errors.get("recall")
+        with contextlib.suppress(SidecarError):
+            await self.backend.probe()
+            self._outlived = failed
+            if isinstance(failed, UnreachableError | DeniedError) and self._errors.get("recall") is failed:
+                self.note("recall", None)
+            if isinstance(self._errors.get("delivery"), UnreachableError):
+                self.courier.resume()
 
     async def _try_out(self, backend: Backend, plan: Plan) -> None:
         for failures in itertools.count():
@@ -130,4 +164,6 @@ class Destination:
         log.info("delivered", phase="delivery", id=first.id, session=first.record.session, **counts)
         if message := first.turn.message_ids.get("user"):
             self._ledgers.given.carry({message: [memory for memory in outcome.ids if memory != first.id]})
+        if len(items) == 1:
+            self._ledgers.given.stored(first.turn)
         self._ledgers.file.scrub_soon()

@@ -23,16 +23,20 @@ class Registry:
         """An id for a backend with the settings that turns are captured by; a shim's markers name it."""
         text = json.dumps(dump_settings(settings), sort_keys=True)
         binding = hashlib.sha256(f"{backend.key}\n{text}".encode()).hexdigest()[:16]
-        if not self._db.rows("SELECT 1 FROM bindings WHERE id = ?", binding):
+        if self._latest_binding() != binding:
             with self._db.transaction():
                 query = "INSERT OR IGNORE INTO backends (key, mode, engine, target) VALUES (?, ?, ?, ?)"
                 self._db.rows(query, backend.key, *backend)
-                self._db.rows("INSERT INTO bindings VALUES (?, ?, ?)", binding, backend.key, text)
+                self._db.rows("REPLACE INTO bindings VALUES (?, ?, ?)", binding, backend.key, text)
         return binding
 
     def binding(self, binding: str) -> tuple[str, Settings] | None:
         rows = self._db.rows("SELECT backend, settings FROM bindings WHERE id = ?", binding)
         return (rows[0]["backend"], parse_settings(json.loads(rows[0]["settings"]))) if rows else None
+
+    def latest_settings(self) -> Settings | None:
+        found = self.binding(self._latest_binding())
+        return found[1] if found else None
 
     def set_restart(self, backend: str, settings: Settings, variables: Mapping[str, str] | None) -> None:
         """How to start a backend again for its backlog. Without variables, that takes a credential."""
@@ -95,6 +99,9 @@ class Registry:
                FROM backends ORDER BY rowid"""
         )
         return {row["key"]: BackendStatus(**dict(row), notes=self._notes(row["key"])) for row in rows}
+
+    def _latest_binding(self) -> str:
+        return next((row[0] for row in self._db.rows("SELECT id FROM bindings ORDER BY rowid DESC LIMIT 1")), "")
 
     def _notes(self, backend: str) -> list[str]:
         folders = self.folders()

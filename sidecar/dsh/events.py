@@ -150,7 +150,8 @@ class RecallPost(SessionPost):
 
 
 class CommandPost(SessionPost):
-    """`given` is the recalled text of the latest turn."""
+    """`given` is the recalled text of the latest turn, and `turn` its number, if the shim saw it."""
 
     input: str
     given: list[str]
+    turn: int | None = None

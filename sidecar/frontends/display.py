@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from sidecar.model.contract import Embedding
 from sidecar.model.message import Message
@@ -38,9 +39,12 @@ def describe_forgotten(ids: Sequence[str], notes: Sequence[str]) -> list[str]:
     return [f"Forgot {count(len(ids), 'memory', 'memories')}.", *notes, logs]
 
 
-def summary(record: Record) -> str:
-    when = f"{datetime.fromisoformat(record.at).astimezone():%Y-%m-%d %H:%M}" if record.at else ""
-    return printable(f"{record.id}  {when}".rstrip())
+def summary(record: Record, zone: ZoneInfo | None = None) -> str:
+    return printable(f"{record.id}  {local_time(record.at, zone)}".rstrip())
+
+
+def local_time(at: str, zone: ZoneInfo | None) -> str:
+    return f"{datetime.fromisoformat(at).astimezone(zone):%Y-%m-%d %H:%M}" if at else ""
 
 
 def one_line(text: str, limit: int) -> str:

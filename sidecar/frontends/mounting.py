@@ -9,7 +9,9 @@ if TYPE_CHECKING:
 def mount(routes: "Routes") -> None:
     # A daemon takes its lock before the slow imports.
     from sidecar.frontends import slash
+    from sidecar.frontends.web import panel
     from sidecar.frontends.web import routes as page
 
     slash.mount(routes)
     page.mount(routes)
+    panel.mount(routes)

@@ -9,6 +9,15 @@ class InvalidRequestError(SidecarError):
     """A request is malformed. The message names the field."""
 
 
+class NotFoundError(SidecarError):
+    """No memory has that id, or is from that session."""
+
+
+class ConflictError(SidecarError):
+    def __init__(self) -> None:
+        super().__init__("the memory was changed elsewhere since you opened it, so nothing was saved; open it again")
+
+
 class NotAttachedError(SidecarError):
     """The caller has brought no settings, so it has no backend."""
 

@@ -73,6 +73,8 @@ class Page(Message):
 
     records: list[Record]
     next: str | None
+    # For each follow-up among the records, the id of the turn that began its thread.
+    threads: dict[str, str] = {}
     unreadable: int = 0
 
 

@@ -1,5 +1,6 @@
 """Making any text safe to keep, cut and show."""
 
+import math
 import re
 import unicodedata
 
@@ -41,6 +42,11 @@ def cut_middle(text: str, limit: int) -> str:
     while start < latest and (_attaches(text[start]) or text[start - 1] == _JOINER):
         start += 1
     return f"{cut(text, limit - limit // 2)} {text[start:]}"
+
+
+def estimated_tokens(text: str) -> int:
+    """One for a wide character, as in Chinese, and a quarter for any other."""
+    return math.ceil(sum(1 if unicodedata.east_asian_width(char) in "WF" else 0.25 for char in text))
 
 
 def _attaches(char: str) -> bool:

@@ -63,7 +63,10 @@ class Turn:
 
 
 class RecallReport(Message):
-    """What one turn was given. `text` is known only to the daemon that gave it, until something is forgotten."""
+    """What one turn was given. `record` is the memory that the turn became.
+
+    `prompt` and `text` are known only to the daemon that heard and gave them, until something is forgotten.
+    """
 
     at: str
     session: str
@@ -73,4 +76,16 @@ class RecallReport(Message):
     chars: int
     memories: list[str]
     error: str | None
+    tokens: int = 0
+    record: str | None = None
+    prompt: str | None = None
     text: str | None = None
+
+
+class Usage(Message):
+    """The turns of the quarter of an hour that begins `at`, which falls within one day in any time zone."""
+
+    at: str
+    turns: int
+    silent: int
+    tokens: int

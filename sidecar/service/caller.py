@@ -25,6 +25,8 @@ class Service:
         self.removed = ledgers.removed
         self.backends = BackendPool(home, ledgers)
         self.workspaces = Workspaces(home, ledgers.registry)
+        # How many operations have changed what is stored.
+        self.changes = 0
 
 
 @dataclass(frozen=True)

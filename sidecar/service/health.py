@@ -1,14 +1,43 @@
 """How memory is doing for a caller."""
 
+import asyncio
+import contextlib
+import time
+
+from sidecar.model.errors import SidecarError
+from sidecar.model.record import Listing
+from sidecar.model.text import cut
+from sidecar.model.turn import RecallReport
 from sidecar.service.caller import Caller
 from sidecar.service.operations import Backends, CheckHealth, Recalls, RecentTurns
+from sidecar.service.recall import REPORTED_PROMPT_CHARS
+
+USAGE_DAYS = 15
+PROMPTS_SECONDS = 2
 
 
 async def check_health(caller: Caller, _request: CheckHealth) -> Backends:
     statuses = await caller.service.backends.statuses()
     backend = statuses.pop(caller.destination.key)
-    return Backends(backend=backend, others=[other for other in statuses.values() if other.backlog])
+    revision = f"{caller.service.changes}.{caller.service.given.changes}.{backend.kept}"
+    return Backends(backend=backend, others=[other for other in statuses.values() if other.backlog], revision=revision)
 
 
 async def recent_turns(caller: Caller, request: RecentTurns) -> Recalls:
-    return Recalls(turns=caller.service.given.recent(caller.destination.key, request.session))
+    given, backend = caller.service.given, caller.destination.key
+    if request.session:
+        return Recalls(turns=given.recent(backend, request.session))
+    turns = await _with_prompts(caller, given.recent(backend))
+    return Recalls(turns=turns, usage=given.usage(backend, time.time() - USAGE_DAYS * 86_400))
+
+
+async def _with_prompts(caller: Caller, turns: list[RecallReport]) -> list[RecallReport]:
+    """Our own files keep no text, so after a restart a prompt comes from the memory that its turn became."""
+    prompts: dict[str | None, str] = {}
+    if ids := [turn.record for turn in turns if turn.record and not turn.prompt]:
+        with contextlib.suppress(SidecarError, TimeoutError):
+            async with asyncio.timeout(PROMPTS_SECONDS):
+                library = await caller.destination.backend.library()
+                page = await library.page(caller.scope(), Listing(ids=ids, all_workspaces=True, limit=len(ids)))
+            prompts = {record.id: cut(record.user, REPORTED_PROMPT_CHARS) for record in page.records}
+    return [turn.model_copy(update={"prompt": turn.prompt or prompts.get(turn.record)}) for turn in turns]

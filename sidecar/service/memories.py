@@ -7,13 +7,15 @@ from dataclasses import replace
 from sidecar.backends.protocol import BackendError
 from sidecar.delivery.outbox import Item
 from sidecar.model import contract
-from sidecar.model.errors import InvalidRequestError, SidecarError, UnsupportedError
-from sidecar.model.record import Listing, Page, Record, Selection, instant
+from sidecar.model.errors import InvalidRequestError, NotFoundError, SidecarError, UnsupportedError
+from sidecar.model.record import Listing, Page, Record, Selection, SessionListing, instant, short_id
 from sidecar.model.scope import GLOBAL, Scope
 from sidecar.model.turn import Turn
+from sidecar.redaction import PRIVATE
 from sidecar.service import recall
 from sidecar.service.caller import Caller
 from sidecar.service.capture import off_loop
+from sidecar.service.ids import unknown, whole_id
 from sidecar.service.operations import (
     Edit,
     Folder,
@@ -22,9 +24,12 @@ from sidecar.service.operations import (
     Forgotten,
     Found,
     ListMemories,
+    ListSessions,
     ListWorkspaces,
     Locate,
     Move,
+    Open,
+    Opened,
     Place,
     Remember,
     Remembered,
@@ -48,6 +53,20 @@ async def locate(caller: Caller, request: Locate) -> Place:
 async def list_memories(caller: Caller, request: ListMemories) -> Page:
     scope = caller.scope(request)
     return await (await caller.library(scope)).page(scope, request.narrowed(Listing))
+
+
+async def open_memory(caller: Caller, request: Open) -> Opened:
+    scope = caller.scope(request)
+    library, name = await caller.library(scope), await whole_id(caller, scope, "id", request.id)
+    if not (found := (await library.page(scope, Listing(ids=[name], all_workspaces=True))).records):
+        raise unknown([request.id])
+    return Opened(record=found[0], thread=found)
+
+
+async def list_sessions(caller: Caller, request: ListSessions) -> contract.Sessions:
+    scope = caller.scope(request)
+    library = await caller.library(scope)
+    return contract.Sessions(sessions=await library.sessions(scope, request.narrowed(SessionListing)))
 
 
 async def search(caller: Caller, request: Search) -> Found:
@@ -78,8 +97,12 @@ async def remember(caller: Caller, request: Remember) -> Remembered:
         await destination.require_global_notes()
         scope = replace(scope, workspace=GLOBAL)
     text = await _text(caller, request.text)
-    record = Record(id=secrets.token_hex(8), kind="note", at=instant(time.time()), workspace=scope.workspace, user=text)
-    outbox.add(destination.key, [(scope, Turn(record, {}))], live=True)
+    if not text.replace(PRIVATE, "").strip():
+        raise SidecarError("all of the note is private, so nothing was kept")
+    name = short_id(request.key, scope.key, text) if request.key else secrets.token_hex(8)
+    record = Record(id=name, kind="note", at=instant(time.time()), workspace=scope.workspace, user=text)
+    if outbox.unseen(destination.key, [name]):
+        outbox.add(destination.key, [(scope, Turn(record, {}))], live=True)
     destination.courier.wake(scope.key)
     await destination.courier.barrier(scope.key, WAIT_SECONDS)
     waiting = (destination.last_error or "the backend is slow") if outbox.waiting([record.id]) else None
@@ -89,9 +112,9 @@ async def remember(caller: Caller, request: Remember) -> Remembered:
 async def edit(caller: Caller, request: Edit) -> Record:
     scope = caller.scope(request)
     user, assistant = [text and await _text(caller, text) for text in (request.user, request.assistant)]
-    change = contract.Edit(memory_id=request.id, user=user, assistant=assistant)
+    change = contract.Edit(memory_id=request.id, user=user, assistant=assistant, seen=request.seen)
     if not (record := await (await caller.library(scope)).edit(scope, change)):
-        raise _unknown([request.id])
+        raise unknown([request.id])
     caller.service.outbox.mark_edited(request.id)
     caller.service.given.drop_texts()
     return record
@@ -118,9 +141,9 @@ async def forget(caller: Caller, request: Forget) -> Forgotten:
     gone = list(dict.fromkeys(queued + stored))
     log.info("forgotten", phase="forget", count=len(gone))
     if missing := [memory for memory in request.ids or () if memory not in gone]:
-        raise _unknown(missing, len(gone))
+        raise unknown(missing, len(gone))
     if not gone and request.session:
-        raise SidecarError("no memory here is from that session; --all looks in every workspace")
+        raise NotFoundError("no memory here is from that session; --all looks in every workspace")
     return Forgotten(ids=gone, notes=list(notes))
 
 
@@ -158,8 +181,3 @@ async def _text(caller: Caller, text: str) -> str:
         raise SidecarError("the text is empty")
     gate = caller.service.removed.gate(caller.inside)
     return await off_loop(lambda: gate.clean(text.strip(), limit), len(text))
-
-
-def _unknown(ids: list[str], others: int = 0) -> SidecarError:
-    done = f" ({others} others were forgotten)" if others else ""
-    return SidecarError(f"no memory has the id {', '.join(ids)}{done}; `search` and `list` show the ids")

@@ -7,11 +7,11 @@ from typing import Annotated, Any, ClassVar, Generic, Literal
 
 from pydantic import Field
 
-from sidecar.model.contract import Answer, Hits, Moved
+from sidecar.model.contract import Answer, Hits, Moved, Sessions
 from sidecar.model.message import Message, Name, Request, named_fault
-from sidecar.model.record import Listing, Page, Record, Selection, Workspace
+from sidecar.model.record import Listing, Page, Record, Selection, SessionListing, Sides, Workspace
 from sidecar.model.status import BackendStatus
-from sidecar.model.turn import RecallReport, Said
+from sidecar.model.turn import RecallReport, Said, Usage
 
 Limit = Annotated[int, Field(ge=1, le=1000)]
 
@@ -59,6 +59,37 @@ class ListMemories(Scoped, Listing, Operation[Page]):
     cursor: Annotated[str, Field(pattern=r"^[-0-9:]{1,40}$")] | None = None
 
 
+class Opened(Message):
+    """`thread` has the memory among the turns that belong with it, oldest first."""
+
+    record: Record
+    thread: list[Record]
+
+
+class Open(Scoped, Operation[Opened]):
+    """In any workspace. The start of its id will do."""
+
+    route = "open"
+    id: Name
+
+
+class Completed(Message):
+    ids: list[str]
+
+
+class Complete(Scoped, Operation[Completed]):
+    """Whole ids for the starts that a person typed. One that begins no id comes back as it is."""
+
+    route = "complete"
+    of: Literal["id", "session"] = "id"
+    starts: list[Name]
+
+
+class ListSessions(Scoped, SessionListing, Operation[Sessions]):
+    route = "sessions"
+    limit: Limit = 30
+
+
 class Found(Hits):
     injected: str | None = None
 
@@ -94,16 +125,22 @@ class Remembered(Message):
 
 
 class Remember(Scoped, Operation[Remembered]):
+    """A note that is sent again under the same `key` is kept once."""
+
     route = "remember"
     text: str
     is_global: bool = False
+    key: Name | None = None
 
 
 class Edit(Scoped, Operation[Record]):
+    """With `seen`, it is refused if somebody has changed that text meanwhile."""
+
     route = "edit"
     id: Name
     user: str | None = None
     assistant: str | None = None
+    seen: Sides | None = None
 
 
 class Forgotten(Message):
@@ -129,20 +166,22 @@ class Move(Scoped, Operation[Moved]):
 
 class Recalls(Message):
     turns: list[RecallReport]
+    usage: list[Usage] = []
 
 
 class RecentTurns(Operation[Recalls]):
-    """Newest first."""
+    """Newest first. Without a session, the reply also counts the turns of the last two weeks."""
 
     route = "turns"
     session: Name | None = None
 
 
 class Backends(Message):
-    """Other backends count only while turns wait for them."""
+    """Other backends count only while turns wait for them. `revision` changes with every memory and turn."""
 
     backend: BackendStatus
     others: list[BackendStatus]
+    revision: str
 
 
 class CheckHealth(Operation[Backends]):

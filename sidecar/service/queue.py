@@ -3,6 +3,7 @@
 from sidecar.delivery.outbox import Item
 from sidecar.model.errors import SidecarError
 from sidecar.service.caller import Caller
+from sidecar.service.ids import only_completion
 from sidecar.service.operations import (
     AdoptQueued,
     Count,
@@ -49,7 +50,10 @@ async def drop(caller: Caller, request: DropQueued) -> Count:
 
 
 def _chosen(caller: Caller, request: QueueChange) -> list[Item]:
-    items = caller.service.outbox.waiting(request.ids)
-    if missing := set(request.ids or ()) - {item.id for item in items}:
+    if request.ids is None:
+        return caller.service.outbox.waiting()
+    names = {item.id for item in caller.service.outbox.waiting()}
+    ids = [only_completion(start, names) for start in request.ids]
+    if missing := set(ids) - names:
         raise SidecarError(f"no waiting item has the id {', '.join(sorted(missing))}; `dsh-memory queue` shows the ids")
-    return items
+    return caller.service.outbox.waiting(ids)

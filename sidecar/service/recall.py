@@ -11,7 +11,7 @@ from sidecar.model.frame import framed
 from sidecar.model.message import Message
 from sidecar.model.record import instant
 from sidecar.model.scope import Scope
-from sidecar.model.text import CUT_MARK, storable
+from sidecar.model.text import CUT_MARK, cut, estimated_tokens, storable
 from sidecar.model.turn import Prompt, RecallReport
 from sidecar.redaction import PRIVATE, REDACTED, redact
 from sidecar.service.caller import Caller
@@ -20,6 +20,7 @@ from sidecar.system.log import log
 
 # A long prompt is mostly a paste; the question stands before or after it.
 QUERY_CHARS = 4000
+REPORTED_PROMPT_CHARS = 300
 # So that the shim hears why, rather than nothing.
 REPLY_SECONDS = 0.04
 
@@ -37,13 +38,14 @@ async def answer(caller: Caller, prompt: Prompt, seconds: float) -> Injection:
         return Injection()
     scope = caller.scope()
     where = {"phase": "recall", "session": prompt.session.id, "turn": prompt.number}
-    recalled = Recalled()
+    recalled, query = Recalled(), ""
     failure: SidecarError | None = None
     try:
         async with asyncio.timeout(max(seconds - REPLY_SECONDS, seconds / 2)):
+            query = await query_of(caller, prompt.text)
             if not await destination.courier.barrier(scope.key, seconds / 2):
                 log.warning("read before write", **where)
-            recalled = await look_up(caller, scope, prompt.text, given.carried(prompt.context))
+            recalled = await look_up(caller, scope, query, given.carried(prompt.context))
     except TimeoutError:
         failure = BackendError("the backend did not answer within recallTimeoutMs; run `dsh-memory doctor`")
     except SidecarError as error:
@@ -59,6 +61,8 @@ async def answer(caller: Caller, prompt: Prompt, seconds: float) -> Injection:
         chars=len(text or ""),
         memories=list(recalled.memories),
         error=str(failure) if failure else None,
+        tokens=estimated_tokens(text or ""),
+        prompt=cut(query, REPORTED_PROMPT_CHARS) or None,
         text=text,
     )
     if failure:
@@ -72,12 +76,17 @@ async def answer(caller: Caller, prompt: Prompt, seconds: float) -> Injection:
 
 async def preview(caller: Caller, scope: Scope, text: str) -> str | None:
     """Exactly what a new session would be given for this prompt."""
-    return None if caller.is_excluded else injection(caller, await look_up(caller, scope, text, ()))
+    if caller.is_excluded:
+        return None
+    return injection(caller, await look_up(caller, scope, await query_of(caller, text), ()))
 
 
-async def look_up(caller: Caller, scope: Scope, said: str, had: Collection[str]) -> Recalled:
+async def query_of(caller: Caller, said: str) -> str:
     gate = caller.service.removed.gate(caller.inside)
-    text = await off_loop(lambda: gate.clean(said, QUERY_CHARS).replace(CUT_MARK, "\n"), len(said))
+    return await off_loop(lambda: gate.clean(said, QUERY_CHARS).replace(CUT_MARK, "\n"), len(said))
+
+
+async def look_up(caller: Caller, scope: Scope, text: str, had: Collection[str]) -> Recalled:
     if not text.replace(PRIVATE, "").replace(REDACTED, "").strip():
         return Recalled()
     return await caller.destination.backend.recall(

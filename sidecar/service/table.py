@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Generic
 
 from sidecar.model.contract import Answer
-from sidecar.service import health, imports, memories, operations, queue
+from sidecar.service import health, ids, imports, memories, operations, queue
 from sidecar.service.caller import Caller
 from sidecar.service.operations import Operation
 
@@ -16,6 +16,8 @@ class Entry(Generic[Answer]):
     operation: type[Operation[Answer]]
     run: Callable[[Caller, Any], Awaitable[Answer]]
     on_page: bool = False
+    # Whether it changes stored memories other than through the outbox, which an open page must hear of.
+    changes: bool = False
 
 
 TABLE: dict[str, Entry[Any]] = {
@@ -23,12 +25,15 @@ TABLE: dict[str, Entry[Any]] = {
     for entry in (
         Entry(operations.Locate, memories.locate, on_page=True),
         Entry(operations.ListMemories, memories.list_memories, on_page=True),
+        Entry(operations.Open, memories.open_memory, on_page=True),
+        Entry(operations.Complete, ids.complete),
+        Entry(operations.ListSessions, memories.list_sessions, on_page=True),
         Entry(operations.Search, memories.search, on_page=True),
         Entry(operations.ListWorkspaces, memories.list_workspaces, on_page=True),
         Entry(operations.Remember, memories.remember, on_page=True),
-        Entry(operations.Edit, memories.edit, on_page=True),
-        Entry(operations.Forget, memories.forget, on_page=True),
-        Entry(operations.Move, memories.move),
+        Entry(operations.Edit, memories.edit, on_page=True, changes=True),
+        Entry(operations.Forget, memories.forget, on_page=True, changes=True),
+        Entry(operations.Move, memories.move, changes=True),
         Entry(operations.RecentTurns, health.recent_turns, on_page=True),
         Entry(operations.CheckHealth, health.check_health, on_page=True),
         Entry(operations.ImportTurns, imports.import_turns),
@@ -46,6 +51,13 @@ TABLE: dict[str, Entry[Any]] = {
 
 async def perform(caller: Caller, request: Operation[Answer]) -> Answer:
     """It runs to its end even if the caller hangs up, which must not cut a change in two."""
-    task: asyncio.Future[Answer] = asyncio.ensure_future(TABLE[request.route].run(caller, request))
+    task: asyncio.Future[Answer] = asyncio.ensure_future(_run(TABLE[request.route], caller, request))
     task.add_done_callback(lambda done: done.cancelled() or done.exception())
     return await asyncio.shield(task)
+
+
+async def _run(entry: Entry[Answer], caller: Caller, request: Operation[Answer]) -> Answer:
+    try:
+        return await entry.run(caller, request)
+    finally:
+        caller.service.changes += entry.changes

@@ -7,8 +7,9 @@ from sidecar.backends.protocol import Capabilities, Erased, Library, Question, R
 from sidecar.backends.wire import Bridge, RecallReply
 from sidecar.model import contract
 from sidecar.model.contract import Answer, Asked, RecallItem, Route
+from sidecar.model.errors import ConflictError
 from sidecar.model.message import Request
-from sidecar.model.record import Listing, Page, Record, Selection, Workspace
+from sidecar.model.record import Listing, Page, Record, Selection, SessionListing, SessionSummary, Workspace
 from sidecar.model.scope import Scope
 from sidecar.model.turn import Turn
 
@@ -56,8 +57,17 @@ class EngineLibrary:
     async def workspaces(self, scope: Scope) -> list[Workspace]:
         return (await self._ask(contract.WORKSPACES, scope, Request())).workspaces
 
+    async def sessions(self, scope: Scope, listing: SessionListing) -> list[SessionSummary]:
+        return (await self._ask(contract.SESSIONS, scope, listing)).sessions
+
+    async def completions(self, scope: Scope, wanted: contract.Complete) -> list[str]:
+        return (await self._ask(contract.COMPLETE, scope, wanted)).ids
+
     async def edit(self, scope: Scope, edit: contract.Edit) -> Record | None:
-        return (await self._ask(contract.EDIT, scope, edit)).record
+        edited = await self._ask(contract.EDIT, scope, edit)
+        if edited.conflict:
+            raise ConflictError
+        return edited.record
 
     async def forget(self, scope: Scope, selection: Selection) -> Erased:
         return Erased((await self._ask(contract.FORGET_MANY, scope, selection)).ids)

@@ -6,14 +6,25 @@ one. So no session is ever sent, every record is checked against the scope, and 
 
 import re
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from sidecar.backends.goodmemory.export import PROFILE, SOURCES, Entry, read_export, worth_listing
 from sidecar.backends.protocol import Erased
 from sidecar.backends.wire import Bridge
 from sidecar.model import contract
-from sidecar.model.errors import SidecarError, UnsupportedError
-from sidecar.model.record import Hit, Listing, Page, Record, Selection, Workspace, short_id
+from sidecar.model.errors import ConflictError, SidecarError, UnsupportedError
+from sidecar.model.record import (
+    Hit,
+    Listing,
+    Page,
+    Record,
+    Selection,
+    SessionListing,
+    SessionSummary,
+    Workspace,
+    short_id,
+)
 from sidecar.model.scope import GLOBAL, Scope
 
 _SECONDS = 300
@@ -26,6 +37,7 @@ class GoodMemoryLibrary:
 
     async def page(self, scope: Scope, listing: Listing) -> Page:
         records = await self._records(scope, listing, oldest_first=listing.oldest_first)
+        records = [record for record in records if _in_period(record, listing)]
         start = int(listing.cursor or 0)
         end = start + listing.limit
         return Page(records=records[start:end], next=str(end) if end < len(records) else None)
@@ -48,10 +60,24 @@ class GoodMemoryLibrary:
             times.setdefault(record.workspace, []).append(record.at)
         return [Workspace(workspace=name, count=len(each), last_at=each[0]) for name, each in times.items()]
 
+    async def sessions(self, scope: Scope, listing: SessionListing) -> list[SessionSummary]:
+        by_session: dict[str, list[Record]] = {}
+        for record in await self._records(scope, listing.narrowed(Selection)):
+            if record.session and (listing.names is None or record.session in listing.names):
+                by_session.setdefault(record.session, []).append(record)
+        found = [SessionSummary.of(name, len(each), each[-1], each[0].at) for name, each in by_session.items()]
+        return found[: listing.limit]
+
+    async def completions(self, scope: Scope, wanted: contract.Complete) -> list[str]:
+        names = {getattr(record, wanted.of) for record in await self._records(scope, Selection(all_workspaces=True))}
+        return sorted(name for name in names if name and name.startswith(wanted.start))
+
     async def edit(self, scope: Scope, edit: contract.Edit) -> Record | None:
         entries, user = await self._entries(scope, Selection(all_workspaces=True)), edit.user
         if not (old := next((entry for entry in entries if entry.id == edit.memory_id and entry.active), None)):
             return None
+        if edit.seen and not edit.seen.match(old.record):
+            raise ConflictError
         if not user or edit.assistant:
             raise UnsupportedError("a GoodMemory memory has one text and no assistant's side; give just the new text")
         revised = await self._revise(old, user)
@@ -144,6 +170,11 @@ def _selected(entries: Sequence[Entry], selection: Selection) -> list[Entry]:
         for entry in entries
         if (ids is None or entry.id in ids) and (session is None or entry.record.session == session)
     ]
+
+
+def _in_period(record: Record, listing: Listing) -> bool:
+    at, since, until = datetime.fromisoformat(record.at), listing.since, listing.until
+    return not (since and at < datetime.fromisoformat(since)) and not (until and at >= datetime.fromisoformat(until))
 
 
 def _words(text: str) -> list[re.Pattern[str]]:

@@ -23,7 +23,17 @@ from sidecar.backends.protocol import (
 )
 from sidecar.model import contract
 from sidecar.model.errors import SidecarError, UnsupportedError
-from sidecar.model.record import Hit, Listing, Page, Record, Selection, Workspace, short_id
+from sidecar.model.record import (
+    Hit,
+    Listing,
+    Page,
+    Record,
+    Selection,
+    SessionListing,
+    SessionSummary,
+    Workspace,
+    short_id,
+)
 from sidecar.model.scope import Scope
 from sidecar.model.settings import RouterSettings
 from sidecar.model.status import Condition
@@ -111,6 +121,12 @@ class MemoryRouter:
 
     async def workspaces(self, scope: Scope) -> list[Workspace]:
         _cannot("list vaults")
+
+    async def sessions(self, scope: Scope, listing: SessionListing) -> list[SessionSummary]:
+        _cannot("list sessions")
+
+    async def completions(self, scope: Scope, wanted: contract.Complete) -> list[str]:
+        return []
 
     async def edit(self, scope: Scope, edit: contract.Edit) -> Record | None:
         _cannot("edit memories")

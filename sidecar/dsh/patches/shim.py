@@ -22,8 +22,8 @@ def copy_shim(home: Home) -> bool:
     try:
         home.shim.mkdir(mode=0o700, exist_ok=True)
         present = _contents(home.shim)
-        # The entry comes last, so that a dsh that starts meanwhile finds what it imports.
-        for name in sorted(wanted, key=ENTRY.__eq__):
+        # These two come last, so that a dsh that starts meanwhile finds what they name.
+        for name in sorted(wanted, key=(ENTRY, MANIFEST).__contains__):
             if present.get(name) != wanted[name]:
                 write_private(home.shim / name, wanted[name])
         for name in present.keys() - wanted.keys():
@@ -55,4 +55,4 @@ def version_in(folder: Path) -> str | None:
 
 
 def _contents(folder: Path) -> dict[str, bytes]:
-    return {file.name: file.read_bytes() for pattern in ("*.mjs", MANIFEST) for file in folder.glob(pattern)}
+    return {file.name: file.read_bytes() for pattern in ("*.mjs", "*.js", MANIFEST) for file in folder.glob(pattern)}

@@ -23,6 +23,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "doctor": doctor.doctor,
     "search": memories.search,
     "list": memories.list_memories,
+    "show": memories.show,
+    "sessions": memories.sessions,
     "workspaces": memories.workspaces,
     "remember": memories.remember,
     "edit": memories.edit,

@@ -1,20 +1,34 @@
-"""Commands to see and correct: search, list, remember, edit, forget, move, workspaces."""
+"""Commands to see and correct: search, list, show, sessions, remember, edit, forget, move, workspaces."""
 
+import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from sidecar.frontends import listings, requests
 from sidecar.frontends.cli.editor import in_editor
-from sidecar.frontends.cli.shared import AllWorkspaces, AsJson, Profile, Yes, attached, confirm, say
-from sidecar.frontends.display import count, describe_forgotten, one_line, summary, to_json
+from sidecar.frontends.cli.shared import AllWorkspaces, AsJson, Client, Profile, Yes, attached, confirm, say
+from sidecar.frontends.display import count, describe_forgotten, to_json
+from sidecar.frontends.listings import Places
 from sidecar.model.errors import SidecarError
-from sidecar.model.record import Record
-from sidecar.model.scope import GLOBAL
-from sidecar.service.operations import Edit, Forget, ListMemories, ListWorkspaces, Locate, Move, Remember, Search
+from sidecar.model.record import Sides
+from sidecar.service.operations import (
+    Complete,
+    Edit,
+    ListSessions,
+    ListWorkspaces,
+    Locate,
+    Move,
+    Open,
+    Remember,
+    Search,
+)
 from sidecar.system.home import normalized
 
 Words = Annotated[list[str], typer.Argument(metavar="TEXT", show_default=False)]
+Id = Annotated[str, typer.Argument(metavar="ID", help="The id, or its start.")]
 Limit = Annotated[int, typer.Option("--limit", "-n", min=1, max=1000, help="The most to show.")]
 Session = Annotated[str | None, typer.Option("--session", metavar="ID", help="Those from this dsh session.")]
 
@@ -36,46 +50,44 @@ def search(
         found = client.ask(
             Search(text=text, limit=limit, offset=offset, all_workspaces=all_workspaces, explain=explain)
         )
-        folders = client.ask(Locate()).folders
-    if as_json:
-        print(to_json(found if explain else found.hits, 2))
-        return
-    for hit in found.hits:
-        say(f"{_heading(hit.record, folders, all_workspaces)}\n  {one_line(hit.passage, 400)}")
-        if explain:
-            say("  scores: " + ", ".join(f"{name} {score:.3g}" for name, score in hit.scores.items()))
-    if not found.hits:
-        say("No more matches." if offset else "Nothing found.")
-    if found.more:
-        say(f"There are more; add --offset {offset + len(found.hits)} to see them.")
-    if explain:
-        say("\nA new session would be given" + (f":\n{found.injected}" if found.injected else " nothing."))
+        lines = listings.describe_found(found, _places(client, all_workspaces), offset, explain=explain)
+    _print(found if explain else found.hits, lines, as_json=as_json)
 
 
 def list_memories(
     limit: Limit = 20,
     session: Session = None,
+    since: Annotated[str | None, typer.Option(metavar="DATE", help="Only from then on, such as 2026-03-01.")] = None,
+    is_global: Annotated[bool, typer.Option("--global", help="The notes for every workspace.")] = False,
     all_workspaces: AllWorkspaces = False,
     profile: Profile = None,
     as_json: AsJson = False,
 ) -> None:
     """List this folder's newest memories."""
     with attached(profile) as client:
-        page = client.ask(ListMemories(limit=limit, all_workspaces=all_workspaces, session=session or None))
-        folders = client.ask(Locate()).folders
-    if as_json:
-        print(to_json(page.records, 2))
-        return
-    for record in page.records:
-        say(_heading(record, folders, all_workspaces))
-        for speaker, text in (
-            ("note" if record.kind == "note" else "you", record.user),
-            ("dsh", record.assistant),
-        ):
-            if text:
-                say(f"  {speaker}: {one_line(text, 200)}")
-    if not page.records:
-        say("No memories yet." if all_workspaces else "No memories here; --all looks in every workspace.")
+        session = _whole_session(client, session)
+        page = client.ask(requests.listing(limit, session, since, all_workspaces=all_workspaces, is_global=is_global))
+        places = _places(client, all_workspaces)
+    lines = listings.describe_page(page, places, narrowed=bool(session or since or is_global))
+    _print(page.records, lines, as_json=as_json)
+
+
+def show(memory: Id, profile: Profile = None, as_json: AsJson = False) -> None:
+    """Print a memory whole, with its thread."""
+    with attached(profile) as client:
+        opened = client.ask(Open(id=memory))
+        lines = listings.describe_opened(opened, _places(client, everywhere=True))
+    _print(opened, lines, as_json=as_json)
+
+
+def sessions(
+    limit: Limit = 20, all_workspaces: AllWorkspaces = False, profile: Profile = None, as_json: AsJson = False
+) -> None:
+    """List this folder's latest sessions, with their ids and first prompts."""
+    with attached(profile) as client:
+        found = client.ask(ListSessions(limit=limit, all_workspaces=all_workspaces)).sessions
+        lines = listings.describe_sessions(found, _places(client, all_workspaces))
+    _print(found, lines, as_json=as_json)
 
 
 def workspaces(profile: Profile = None, as_json: AsJson = False) -> None:
@@ -86,7 +98,8 @@ def workspaces(profile: Profile = None, as_json: AsJson = False) -> None:
         print(to_json(found, 2))
         return
     for entry in found:
-        say(f"{entry.count:>7}  {entry.last_at[:10]}  {entry.folder or _place(entry.workspace, {})}")
+        name = entry.folder or Places({}, everywhere=True).name(entry.workspace)
+        say(f"{entry.count:>7}  {entry.last_at[:10]}  {name}")
     if not found:
         say("No memories yet.")
 
@@ -96,32 +109,29 @@ def remember(
     is_global: Annotated[bool, typer.Option("--global", help="Recall it in every workspace.")] = False,
     profile: Profile = None,
 ) -> None:
-    """Keep a note for this folder."""
-    text = " ".join(words)
+    """Keep a note for this folder. With - as its text, it is read from standard input."""
+    text = _standard_input() if words == ["-"] else " ".join(words)
     with attached(profile) as client:
         note = client.ask(Remember(text=text, is_global=is_global))
-    say(f"Queued, and not delivered yet: {note.waiting}" if note.waiting else "Remembered.")
-    if note.record.user != text.strip():
-        say(f"It was kept as: {note.record.user}")
+    say("\n".join(listings.describe_remembered(note, text)))
 
 
 def edit(
-    memory: Annotated[str, typer.Argument(metavar="ID")],
+    memory: Id,
     text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="The note's new text, or your side's.")] = None,
     assistant: Annotated[str | None, typer.Option(metavar="TEXT", help="The assistant's new text.")] = None,
     profile: Profile = None,
 ) -> None:
     """Change a memory. Without new text, it opens in your editor."""
     with attached(profile) as client:
+        [name], seen = client.ask(Complete(starts=[memory])).ids, None
         if text is None and assistant is None:
-            records = client.ask(ListMemories(ids=[memory], all_workspaces=True)).records
-            if not records:
-                raise SidecarError(f"no memory has the id {memory}; `dsh-memory list --all` shows the ids")
-            if not (edited := in_editor(records[0])):
+            old = client.ask(Open(id=name)).record
+            if not (edited := in_editor(old)):
                 say("Unchanged.")
                 return
-            text, assistant = edited
-        record = client.ask(Edit(id=memory, user=text, assistant=assistant))
+            (text, assistant), seen = edited, Sides(user=old.user, assistant=old.assistant)
+        record = client.ask(Edit(id=name, user=text, assistant=assistant, seen=seen))
     say(f"Changed {record.id}.")
 
 
@@ -136,12 +146,9 @@ def forget(
     profile: Profile = None,
 ) -> None:
     """Erase memories for good: by id, from one session, or a whole workspace."""
-    if [bool(ids), bool(session), workspace].count(True) != 1:
-        raise SidecarError("say what to forget with one of: ids, --session ID, --workspace")
-    request = Forget(
-        ids=ids or None, session=session or None, everything=workspace, all_workspaces=all_workspaces or bool(ids)
-    )
     with attached(profile) as client:
+        ids, session = client.ask(Complete(starts=ids or [])).ids, _whole_session(client, session)
+        request = requests.forgetting(ids, session, workspace=workspace, all_workspaces=all_workspaces)
         if workspace:
             here = client.ask(Locate())
             place = here.folders.get(here.workspace or "", here.workspace or "the scope without a workspace")
@@ -170,10 +177,23 @@ def move(
     say(f"Moved {count(moved, 'memory', 'memories')} to {new.resolve()}.")
 
 
-def _heading(record: Record, folders: dict[str, str], all_workspaces: bool) -> str:
-    named = all_workspaces or record.workspace == GLOBAL
-    return f"{summary(record)}  {_place(record.workspace, folders)}" if named else summary(record)
+def _places(client: Client, everywhere: bool) -> Places:
+    return Places(client.ask(Locate()).folders, everywhere)
 
 
-def _place(workspace: str | None, folders: dict[str, str]) -> str:
-    return "(every workspace)" if workspace == GLOBAL else folders.get(workspace or "", workspace or "(none)")
+def _whole_session(client: Client, start: str | None) -> str | None:
+    return client.ask(Complete(of="session", starts=[start])).ids[0] if start else None
+
+
+def _standard_input() -> str:
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise SidecarError("the input is not UTF-8 text, so nothing was kept") from None
+
+
+def _print(value: object, lines: Iterable[str], *, as_json: bool) -> None:
+    if as_json:
+        print(to_json(value, 2))
+    else:
+        say("\n".join(lines))

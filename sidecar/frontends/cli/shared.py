@@ -14,7 +14,8 @@ from sidecar.daemon.client import Connection
 from sidecar.delivery.registry import peek
 from sidecar.dsh.patches import read_config
 from sidecar.model.contract import Answer
-from sidecar.model.errors import SidecarError
+from sidecar.model.errors import NotInstalledError, SidecarError
+from sidecar.model.settings import dump_settings
 from sidecar.model.text import printable
 from sidecar.service.operations import Operation
 from sidecar.system.home import Home
@@ -35,14 +36,27 @@ class Client:
 
 
 @contextlib.contextmanager
-def attached(profile: str | None, cwd: str | None = None) -> Iterator[Client]:
+def attached(profile: str | None, cwd: str | None = None, *, even_uninstalled: bool = False) -> Iterator[Client]:
     """Without the activation check: notes can be queued, and the queue mended, while a backend is down."""
     home = Home.current()
-    # Switching the plugin off does not lock people out of their memories.
-    config = read_config(home, profile) | {"enabled": True}
+    try:
+        config = read_config(home, profile)
+    except NotInstalledError:
+        if not even_uninstalled or (last := _last_config(home)) is None:
+            raise
+        print("dsh-memory: memory is not installed, so this uses the settings that were last in use", file=sys.stderr)
+        config = last
     with Connection.open(home) as connection:
-        connection.attach(config, check=False)
+        # Switching the plugin off does not lock people out of their memories.
+        connection.attach(config | {"enabled": True}, check=False)
         yield Client(connection, cwd or here())
+
+
+def _last_config(home: Home) -> dict[str, object] | None:
+    with peek(home.outbox) as registry:
+        if settings := registry and registry.latest_settings():
+            return dump_settings(settings)
+    return {"engine": "builtin"} if home.builtin_database.exists() else None
 
 
 def here() -> str:

@@ -1,10 +1,8 @@
 """`export` and `import`."""
 
 import json
-import re
 import sys
 from collections.abc import Iterable
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +11,7 @@ import typer
 from sidecar.frontends.cli.export_file import keep_out_lines
 from sidecar.frontends.cli.shared import AllWorkspaces, Profile, Yes, attached
 from sidecar.frontends.display import count, to_json
+from sidecar.frontends.requests import parse_since
 from sidecar.model.errors import SidecarError
 from sidecar.model.message import Message
 from sidecar.service.operations import ListKeptOut, ListMemories, Locate
@@ -22,7 +21,7 @@ def export(all_workspaces: AllWorkspaces = False, profile: Profile = None) -> No
     """Print this folder's memories as JSON lines, oldest first."""
     cursor: str | None = ""
     unreadable = 0
-    with attached(profile) as client:
+    with attached(profile, even_uninstalled=True) as client:
         _write(keep_out_lines(client.ask(ListKeptOut())))
         while cursor is not None:
             page = client.ask(
@@ -55,11 +54,7 @@ def import_memories(
 
     if here and not file:
         raise SidecarError("--here goes with a file")
-    try:
-        padded = re.sub(r"(?<=-)(?=\d(?!\d))", "0", (since or "").strip())
-        earliest = datetime.fromisoformat(padded).astimezone().timestamp() if since else float("-inf")
-    except (ValueError, OverflowError):
-        raise SidecarError(f"--since {since} is not a date; write it as year-month-day, such as 2026-03-01") from None
+    earliest = parse_since(since).timestamp() if since else float("-inf")
     importer = Importer(profile, earliest, dry_run=dry_run, yes=yes)
     if file:
         importer.from_file(file, here=here)

@@ -8,11 +8,27 @@ interface Memory {
   session: string | null
   user: string
   assistant: string
+  author?: 'user' | 'assistant'
+  quote?: string
+  member?: string
 }
 
 interface Workspace {
   workspace: string | null
   count: number
+}
+
+interface Session {
+  id: string
+  count: number
+  prompt: string
+}
+
+interface Usage {
+  at: string
+  turns: number
+  silent: number
+  tokens: number
 }
 
 interface Turn {
@@ -22,6 +38,8 @@ interface Turn {
   workspace: string | null
   ms: number
   chars: number
+  tokens: number
+  prompt: string | null
   memories: string[]
   error: string | null
   text: string | null
@@ -40,6 +58,7 @@ interface Backend {
   restarts: number
   notes: string[]
   busy?: string
+  notice?: string | null
   providers?: string[]
   embedding?: { model: string | null; state: string; detail: string | null } | null
   indexBacklog?: number | null
@@ -48,10 +67,12 @@ interface Backend {
 interface Replies {
   here: { workspace: string | null; folders: Record<string, string> }
   workspaces: { workspaces: Workspace[] }
-  list: { records: Memory[]; next: string | null }
-  search: { hits: { record: Memory; passage: string }[] }
-  turns: { turns: Turn[] }
-  health: { backend: Backend; others: Backend[] }
+  list: { records: Memory[]; next: string | null; threads: Record<string, string> }
+  open: { record: Memory; thread: Memory[] }
+  sessions: { sessions: Session[] }
+  search: { hits: { record: Memory; passage: string }[]; more: boolean }
+  turns: { turns: Turn[]; usage: Usage[] }
+  health: { backend: Backend; others: Backend[]; revision: string }
   remember: { record: Memory; waiting: string | null }
   edit: Memory
   forget: { ids: string[]; notes: string[] }

@@ -1,8 +1,7 @@
-"""The page's files, its way in, and its own API under `/ui/`."""
+"""The page as the daemon serves it: its way in, and its own routes under `/ui/`."""
 
 import asyncio
 import contextlib
-from pathlib import Path
 
 from aiohttp import web
 
@@ -10,27 +9,12 @@ from sidecar.daemon.admission import HttpError, bearer_of
 from sidecar.daemon.lifetime import Daemon
 from sidecar.daemon.routes import Routes
 from sidecar.daemon.server import read_json, reply
+from sidecar.frontends.web import api, files
 from sidecar.frontends.web.visits import LINK_SECONDS, Visits
-from sidecar.model.errors import UnsupportedError
 from sidecar.model.message import Message
 from sidecar.service.caller import Caller
-from sidecar.service.table import TABLE, perform
 
-STATIC = Path(__file__).with_name("static")
-# Not from `mimetypes`, which on Windows believes whatever the registry says of .js.
-CONTENT_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
-HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-        "require-trusted-types-for 'script'; trusted-types 'none'"
-    ),
-    "Cross-Origin-Opener-Policy": "same-origin",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "Referrer-Policy": "no-referrer",
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-store",
-}
+HEADERS = files.headers(framed_by="'none'")
 # The WebSocket close code by which the page learns that its bearer has lapsed.
 NOT_ADMITTED = 4401
 
@@ -44,14 +28,14 @@ class Bearer(Message):
     bearer: str
 
 
-def mount(api: Routes) -> None:
-    routes, app = _Routes(api.daemon), api.app
-    api.admitted("ui", routes.link)
+def mount(served: Routes) -> None:
+    routes, app = _Routes(served.daemon), served.app
+    served.admitted("ui", routes.link)
     app.router.add_get("/", _file)
-    app.router.add_get("/ui/static/{name}", _file)
+    app.router.add_get("/ui/static/{name:.+}", _file)
     app.router.add_post("/ui/enter", routes.enter)
     app.router.add_get("/ui/stay", routes.stay)
-    app.router.add_post("/ui/api/{operation}", routes.operate)
+    app.router.add_post("/ui/api/{operation:.+}", routes.operate)
     app.on_response_prepare.append(_add_headers)
 
 
@@ -81,13 +65,8 @@ class _Routes:
         return socket
 
     async def operate(self, request: web.Request) -> web.Response:
-        caller, entry = self._visits.admit(bearer_of(request)), TABLE.get(request.match_info["operation"])
-        if not (entry and entry.on_page):
-            raise web.HTTPNotFound
-        try:
-            return reply(await perform(caller, entry.operation.parse(await read_json(request))))
-        except UnsupportedError as error:
-            raise HttpError(501, str(error)) from None
+        caller = self._visits.admit(bearer_of(request))
+        return reply(await api.operate(caller, request.path, await read_json(request)))
 
     async def _until_closed(self, socket: web.WebSocketResponse) -> None:
         ends = [asyncio.create_task(socket.receive()), asyncio.create_task(self._daemon.stopping.wait())]
@@ -98,10 +77,8 @@ class _Routes:
 
 
 async def _file(request: web.Request) -> web.Response:
-    files = {file.name: file for file in STATIC.iterdir() if file.suffix in CONTENT_TYPES}
-    if not (file := files.get(request.match_info.get("name", "index.html"))):
-        raise web.HTTPNotFound
-    return web.Response(body=file.read_bytes(), content_type=CONTENT_TYPES[file.suffix], charset="utf-8")
+    text, kind = files.read_file(request.path)
+    return web.Response(body=text.encode(), headers={"Content-Type": kind})
 
 
 async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:

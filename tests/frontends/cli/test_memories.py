@@ -133,7 +133,7 @@ def test_the_command_inside_dsh_sees_and_corrects(home):
     def run(line):
         return host.command(line, session="chat")["text"]
 
-    assert run("/memory remember The queue is Kafka.") == "Remembered."
+    assert run("/memory remember The queue is Kafka.").startswith("Remembered.")
     assert run("/memory why") == "The last turn was given nothing."
     given = host.turn("Which queue is it, Kafka?", session="chat", reason="error").recalled
     assert given

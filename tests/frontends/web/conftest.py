@@ -1,11 +1,15 @@
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Any
 
 import pytest
 from playwright.sync_api import Browser, Page, expect
 
-from tests.frontends.web.browser import chromium
+from tests.frontends.web.browser import Client, chromium
+from tests.frontends.web.scene import Reader, Scene
+from tests.support.bridge import Bridge
+from tests.support.home import ThrowawayHome
+from tests.support.proxy import Proxy
 from tests.support.waiting import PATIENCE_SECONDS
 
 expect.set_options(timeout=PATIENCE_SECONDS * 1000)
@@ -36,3 +40,24 @@ def visit(browser: Browser) -> Iterator[Callable[..., Page]]:
     with ExitStack() as pages:
         yield visit
     assert not faults
+
+
+@pytest.fixture(params=["en", "zh"])
+def read(request: pytest.FixtureRequest, visit: Callable[..., Page]) -> Callable[..., Reader]:
+    """Runs a test in each language."""
+    locale = {"en": "en-US", "zh": "zh-CN"}[request.param]
+    return lambda link, **options: Reader(visit(link, locale=locale, **options), request.param)
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Scene]:
+    with ThrowawayHome(tmp_path_factory.mktemp("page")) as home, Proxy(Bridge(home).url) as proxy:
+        home.write_row(mode="external", baseUrl=proxy.url, requestTimeoutMs=60_000)
+        with closing(Client(home)) as client:
+            yield Scene(home, proxy, client)
+
+
+@pytest.fixture
+def scene(shared: Scene) -> Iterator[Scene]:
+    yield shared
+    shared.proxy.heal()

@@ -78,7 +78,7 @@ def test_every_operation_needs_the_bearer(site: Site) -> None:
 
 def test_the_bearer_opens_no_other_route(site: Site) -> None:
     bearer = site.bearer()
-    routes = "ui attach turn recall command variables status stop list forget move import/records queue/list queue/drop"
+    routes = "ui panel/file panel/operation attach turn recall command variables status stop list forget queue/drop"
     assert {site.post(f"/v1/{route}", bearer) for route in routes.split()} == {401}
     assert {site.post(f"/ui/api/{route}", bearer) for route in ("stop", "move", "queue/drop")} == {404}
 
@@ -128,7 +128,7 @@ def test_no_other_file_is_served(site: Site, name: str) -> None:
     [
         ("forget", {}, 400),
         ("forget", {"ids": None, "allWorkspaces": True}, 400),
-        ("forget", {"ids": ["unknown"]}, 422),
+        ("forget", {"ids": ["unknown"]}, 410),
         ("list", {"cursor": "later"}, 400),
         ("list", {"workspace": "two\nlines"}, 400),
         ("list", {"userId": "somebody else"}, 400),

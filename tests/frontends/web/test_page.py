@@ -1,25 +1,21 @@
 """The page in a browser, on one daemon whose bridge is behind a proxy. Each test has a workspace of its own."""
 
 import json
+import random
 import re
 import threading
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import closing
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable
 
-import pytest
 from playwright.sync_api import Page, expect
 
-from tests.frontends.web.browser import Client
-from tests.support.bridge import Bridge
-from tests.support.home import ThrowawayHome
+from tests.frontends.web.scene import Reader, Scene
 from tests.support.host import Host
-from tests.support.proxy import Fault, Proxy
+from tests.support.proxy import Fault
 from tests.support.waiting import wait_until
 
 Visit = Callable[..., Page]
+Read = Callable[..., Reader]
 
 HOSTILE = (
     '<img src="/ui/static/hostile" onerror="window.ran = 1"><script>window.ran = 1</script></div></textarea> '
@@ -27,50 +23,149 @@ HOSTILE = (
 )
 
 
-@dataclass
-class Scene:
-    home: ThrowawayHome
-    proxy: Proxy
-    client: Client
+def test_the_timeline_grows_as_one_scrolls_and_jumps_to_a_date(scene: Scene, read: Read) -> None:
+    steps = [{"at": f"2026-03-0{1 + n // 25}T10:{n % 25:02}:00.000Z", "user": f"step {n}."} for n in range(75)]
+    folder = scene.project(uuid.uuid4().hex, *steps)
+    reader = read(scene.client.link(folder))
+    page = reader.page
 
-    def project(self, name: str, *records: dict) -> Path:
-        folder = self.home.folder(f"{uuid.uuid4().hex}/{name}")
-        self.client.store(folder, [{"id": uuid.uuid4().hex, "at": "2026-03-02T10:00:00.000Z", **r} for r in records])
-        return folder
-
-
-@pytest.fixture(scope="module")
-def shared(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Scene]:
-    with ThrowawayHome(tmp_path_factory.mktemp("page")) as home, Proxy(Bridge(home).url) as proxy:
-        home.write_row(mode="external", baseUrl=proxy.url, requestTimeoutMs=60_000)
-        with closing(Client(home)) as client:
-            yield Scene(home, proxy, client)
-
-
-@pytest.fixture
-def scene(shared: Scene) -> Iterator[Scene]:
-    yield shared
-    shared.proxy.heal()
-
-
-def test_it_opens_on_this_folder_and_pages_back_through_time(scene: Scene, visit: Visit) -> None:
-    steps = [{"at": f"2026-03-0{1 + n // 20}T10:{n:02}:00.000Z", "user": f"step {n}."} for n in range(45)]
-    scene.project("blog", {"user": "About the blog."})
-    page = visit(scene.client.link(scene.project("shop", *steps)))
-
-    expect(page.get_by_role("radio", name="shop 45")).to_be_checked()
-    expect(page.get_by_role("article")).to_have_count(30)
-    page.get_by_role("button", name="Show older").click()
+    expect(page.get_by_role("radio", name=f"{folder.name} 75")).to_be_checked()
+    for shown in (30, 60):
+        expect(page.get_by_role("article")).to_have_count(shown)
+        page.get_by_role("article").last.scroll_into_view_if_needed()
     expect(page.locator("article .text")).to_have_text([step["user"] for step in reversed(steps)])
-    expect(page.get_by_role("article", name="step 14.")).to_be_focused()
-    expect(page.get_by_role("heading", level=3)).to_contain_text(["March 3", "March 2", "March 1"])
-    expect(page.get_by_role("button", name="Show older")).to_be_hidden()
+    expect(page.get_by_role("heading", level=3)).to_have_count(3)
+    expect(reader.button("older")).to_be_hidden()
 
-    page.get_by_role("radio", name="blog 1").check()
-    expect(page.locator("article .text")).to_have_text(["About the blog."])
-    page.get_by_role("radio", name="All workspaces").check()
-    page.get_by_role("searchbox").fill("blog")
-    expect(page.get_by_role("article", name="About the blog.").locator(".chip")).to_have_text("blog")
+    page.get_by_label(reader.words["jump"]).fill("2026-03-02")
+    expect(page.locator("article .text").first).to_have_text("step 49.")
+    page.get_by_label(reader.words["jump"]).fill("2026-02-01")
+    expect(reader.text("nothingThatOld")).to_be_visible()
+    reader.button("newest").click()
+    expect(page.locator("article .text").first).to_have_text("step 74.")
+
+
+def test_sessions_that_overlap_are_grouped_and_one_is_forgotten_whole(scene: Scene, read: Read) -> None:
+    one, other = uuid.uuid4().hex, uuid.uuid4().hex
+    said = [(one, 1, "Plan the invoice export."), (other, 2, "Tune the cache."), (one, 2, "Add a VAT column to it.")]
+    turns = [{"session": name, "at": f"2026-03-0{day}T10:00:00.000Z", "user": text} for name, day, text in said]
+    folder = scene.project("groups", *turns, {"session": other, "user": "Measure Redis latency under load."})
+    reader = read(scene.client.link(folder))
+
+    groups = reader.page.locator(".session")
+    expect(groups.locator("h4")).to_have_text([said[1][2], said[0][2], said[0][2]])
+    expect(groups.first.get_by_role("article")).to_have_count(2)
+    reader.forget(groups.nth(1), "forgetSession")
+    expect(groups).to_have_count(1)
+    assert {record["session"] for record in scene.client.records(folder)} == {other}
+
+
+def test_a_finished_turn_appears_and_the_readers_place_holds(scene: Scene, visit: Visit) -> None:
+    folder = scene.project("live", *({"user": f"step {n}."} for n in range(70)))
+    page = visit(scene.client.link(folder))
+    page.get_by_role("article", name="step 40.").scroll_into_view_if_needed()
+    card = page.get_by_role("article", name="step 20.")
+    card.scroll_into_view_if_needed()
+    expect(page.get_by_role("article")).to_have_count(70)
+    top = card.bounding_box()["y"]
+
+    def expect_same_place() -> None:
+        wait_until(lambda: abs(card.bounding_box()["y"] - top) < 2, "the same place")
+
+    with Host(scene.home, cwd=folder) as host:
+        host.turn("Said just now.")
+    expect(page.get_by_role("article", name="Said just now.")).to_be_attached()
+    expect_same_place()
+    page.get_by_role("button", name="Health").dispatch_event("click")
+    page.reload()
+    expect(page.get_by_role("heading", name="Health")).to_be_visible()
+    page.get_by_role("button", name="Memories").click()
+    expect_same_place()
+    page.reload()
+    expect_same_place()
+
+    page.get_by_role("searchbox").fill("said")
+    page.reload()
+    expect(page.locator("article .text")).to_have_text(["Said just now.", "Noted."])
+
+
+def test_search_goes_past_its_first_results_and_tells_namesakes_apart(scene: Scene, read: Read) -> None:
+    word = "".join(random.choices("bcdfghjklmnpqrtvwxz", k=12))
+    folders = [scene.project("api", *({"user": f"{word} {n}"} for n in range(20))) for _ in range(2)]
+    page = read(scene.client.link(folders[0])).page
+
+    page.get_by_role("radio").first.check()
+    page.get_by_role("searchbox").fill(word)
+    expect(page.locator(".tally")).to_contain_text("30")
+    page.get_by_role("article").last.scroll_into_view_if_needed()
+    expect(page.get_by_role("article")).to_have_count(40)
+    assert set(page.locator("article .chip").all_inner_texts()) == {f"{each.parent.name}/api" for each in folders}
+
+
+def test_an_edit_that_crosses_another_is_shown_and_not_saved(scene: Scene, read: Read) -> None:
+    folder = scene.project("tabs", {"user": "The port is 80.", "assistant": "Noted."})
+    first, second = (read(scene.client.link(folder)) for _ in range(2))
+    second.button("edit").click()
+    second.page.locator("textarea").first.fill("The port is 80, on heron.")
+    first.edit(first.card("port"), "The port is 81.")
+    expect(first.card("The port is 81.")).to_be_visible()
+
+    second.button("save").click()
+    expect(second.text("conflict")).to_be_visible()
+    expect(second.page.get_by_role("blockquote")).to_contain_text("The port is 81.")
+    assert scene.client.records(folder)[0]["user"] == "The port is 81."
+    second.page.locator("textarea").first.fill("The port is 81, on heron.")
+    second.button("save").click()
+    expect(first.card("The port is 81, on heron.")).to_be_visible()
+
+
+def test_a_note_survives_escape_and_a_lost_reply_and_is_kept_once(scene: Scene, read: Read) -> None:
+    folder = scene.project("retry")
+    reader = read(scene.client.link(folder))
+    page = reader.page
+    reader.button("addNote").click()
+    page.locator("textarea").fill("Deploy on Tuesdays.")
+    for _ in range(3):
+        page.keyboard.press("Escape")
+    reader.button("keepWriting").click()
+
+    page.route("**/remember", lambda route: (route.fetch(), route.abort()), times=1)
+    reader.button("save").click()
+    expect(reader.text("noAnswer")).to_be_visible()
+    reader.button("save").click()
+    expect(reader.text("remembered")).to_be_visible()
+    assert [record["user"] for record in scene.client.records(folder)] == ["Deploy on Tuesdays."]
+
+
+def test_forgetting_quotes_both_sides_and_minds_no_earlier_forgetting(scene: Scene, read: Read) -> None:
+    folder = scene.project("twice", {"user": "continue", "assistant": "The index is rebuilt."})
+    reader = read(scene.client.link(folder))
+    reader.button("forget").click()
+    dialog = reader.page.get_by_role("alertdialog")
+    expect(dialog.locator(".text")).to_have_text(["continue", "The index is rebuilt."])
+
+    scene.client.connection.call("forget", {"cwd": str(folder), "everything": True})
+    reader.button("forget", dialog).click()
+    expect(reader.text("goneAlready")).to_be_visible()
+    expect(reader.page.get_by_role("article")).to_have_count(0)
+
+
+def test_a_reply_is_markdown_with_code_and_tables_left_to_right(scene: Scene, visit: Visit) -> None:
+    reply = (
+        "مرحبا **بك**\n\n```sh\nmake -j2 && ./run\n```\n\n| a | b |\n|---|--:|\n| 1 | 2 &lt; 3 |\n\n"
+        "[docs](https://example.com/) ![plot](https://example.com/plot.png)"
+    )
+    page = visit(scene.client.link(scene.project("markdown", {"user": "Rename *a* to __b__.", "assistant": reply})))
+
+    page.get_by_role("button", name="Show all").click()
+    expect(page.locator("article .text").first).to_have_text("Rename *a* to __b__.")
+    expect(page.locator("article strong")).to_have_css("direction", "rtl")
+    expect(page.get_by_role("cell")).to_have_text(["1", "2 < 3"])
+    for part in (page.locator("article pre"), page.get_by_role("table")):
+        expect(part).to_have_css("direction", "ltr")
+        expect(part).to_have_css("font-family", re.compile("monospace"))
+    expect(page.get_by_role("link")).to_have_text(["docs", "plot"])
+    expect(page.locator("article img")).to_have_count(0)
 
 
 def test_search_follows_the_typing_and_a_slow_answer_does_not_win(scene: Scene, visit: Visit) -> None:
@@ -91,9 +186,9 @@ def test_search_follows_the_typing_and_a_slow_answer_does_not_win(scene: Scene, 
 
     expect(page.locator("mark")).to_have_text(["invoi"])
     expect(page.get_by_role("article")).to_have_count(1)
-    assert len(page.locator("article .text").inner_text()) < 500
+    assert len(page.locator("article .text").inner_text()) < 700
     page.get_by_role("button", name="Show all").click()
-    assert page.locator("article .text").text_content() == log
+    assert page.locator("article .text").inner_text() == log.strip()
     page.get_by_role("searchbox").fill("(zebra[")
     expect(page.get_by_text("Nothing found.")).to_be_visible()
     page.keyboard.press("Escape")
@@ -109,7 +204,10 @@ def test_adding_editing_and_forgetting_by_keyboard_alone(scene: Scene, visit: Vi
             page.keyboard.press(key)
 
     expect(page.get_by_role("article")).to_have_count(1)
-    press("/", "Tab", "Enter", "Control+Enter")
+    press("/")
+    expect(page.get_by_role("searchbox")).to_be_focused()
+    page.get_by_role("button", name="Add a note").focus()
+    press("Enter", "Control+Enter")
     expect(page.get_by_role("dialog")).to_contain_text("Write some text first.")
     page.keyboard.insert_text("Release on Fridays. <private>Not for keeping.</private>")
     press("Control+Enter")
@@ -154,20 +252,22 @@ def test_stored_text_stays_text_wherever_it_shows(scene: Scene, visit: Visit) ->
         given = host.turn("What was the payload?", cwd=folder, reason="aborted").recalled
     page = visit(scene.client.link(folder))
 
+    rendered = HOSTILE.replace("&amp; `code`", "& code")
+
     def expect_no_markup() -> None:
-        expect(page.locator(":is(main, dialog) :is(img, script, style, a, .text code)")).to_have_count(0)
+        expect(page.locator(":is(main, dialog) :is(img, script, style, a)")).to_have_count(0)
         assert page.evaluate("window.ran") is None
 
     expect(page.get_by_role("heading", name=folder.name)).to_be_visible()
-    expect(page.locator("article .text")).to_have_text([HOSTILE, HOSTILE])
+    expect(page.locator("article .text")).to_have_text([HOSTILE, rendered])
     page.get_by_role("searchbox").fill("<script> payload")
     expect(page.locator("mark").first).to_be_visible()
-    assert page.locator("article .text").all_text_contents() == [HOSTILE, HOSTILE]
+    assert page.locator("article .text").all_text_contents() == [HOSTILE, rendered]
     page.get_by_role("button", name="Edit").click()
     expect(page.get_by_role("textbox", name="You")).to_have_value(HOSTILE)
     page.keyboard.press("Escape")
     page.get_by_role("button", name="Forget").click()
-    expect(page.get_by_role("blockquote")).to_have_text(HOSTILE)
+    expect(page.locator("blockquote .text")).to_have_text([HOSTILE, HOSTILE])
     expect_no_markup()
     page.keyboard.press("Escape")
     page.get_by_role("button", name="Recent turns").click()
@@ -177,25 +277,39 @@ def test_stored_text_stays_text_wherever_it_shows(scene: Scene, visit: Visit) ->
     expect_no_markup()
 
 
-def test_recent_turns_show_what_was_given_even_after_the_text_is_dropped(scene: Scene, visit: Visit) -> None:
-    facts = [{"id": "staging", "user": "The staging host is heron."}, {"id": "heron", "user": "Staging host: reboot."}]
-    folder = scene.project("turns", *facts)
+def test_recent_turns_show_their_prompts_and_let_a_memory_be_put_right(scene: Scene, read: Read) -> None:
+    hosts = [{"user": "The staging host is heron.", "session": "hosts"}, {"user": "Staging host: reboot."}]
+    folder = scene.project(uuid.uuid4().hex, *hosts)
     with Host(scene.home, cwd=folder) as host:
-        host.turn("Which is the staging host?", reason="aborted")
+        host.turn("Which is the staging host? <private>psst</private>", reason="aborted")
         scene.proxy.inject("recall-context", Fault(status=500), times=1)
-        host.turn("And now?", reason="aborted")
-        host.turn("Zebras?", reason="aborted")
-    scene.client.connection.call("forget", {"cwd": str(folder), "ids": ["heron"]})
-    page = visit(scene.client.link(folder))
+        host.turn("And the port?", reason="aborted")
+        host.turn("Zebras?")
+    reader = read(scene.client.link(folder))
+    page, words = reader.page, reader.words
 
-    page.get_by_role("button", name="Recent turns").click()
-    rows = page.locator("details", has_text="turns turn 1")
-    expect(rows).to_contain_text(["Nothing given", "Went on without memory", re.compile(r"2 memories[\d,]+ ms")])
+    reader.button("turns").click()
+    rows = page.locator("details", has_text=folder.name)
+    expect(rows.locator(".prompt")).to_contain_text(["Zebras?", "And the port?", "Which is the staging host?"])
+    expect(rows.locator(".given")).to_contain_text([words["givenNothing"], words["wentWithout"], "2"])
+    expect(page.locator(".chart .used")).to_have_count(2)
     for row in rows.all():
         row.locator("summary").click()
     expect(rows.nth(1)).to_contain_text("HTTP 500")
-    expect(rows.nth(2).locator("article .text")).to_have_text(["The staging host is heron."])
-    expect(rows.nth(2)).to_contain_text("1 memory has gone since.")
+    expect(rows.nth(2).locator(".exact")).to_contain_text("heron")
+    assert "psst" not in page.content()
+    assert not [file for file in scene.home.files.root.glob("outbox*") if b"And the port" in file.read_bytes()]
+
+    reader.button("open", reader.card("heron")).click()
+    expect(page.get_by_role("dialog").get_by_role("article")).to_contain_text("The staging host is heron.")
+    reader.button("close").click()
+    reader.edit(reader.card("heron"), "The staging host is egret.")
+    expect(reader.card("egret")).to_be_visible()
+    reader.forget(reader.card("reboot"))
+    expect(rows.nth(2).locator(".notice")).to_contain_text("1")
+    expect(rows.locator(".exact")).to_have_count(0)
+    # What the daemon held in memory has gone, and the stored turn's prompt is looked up.
+    expect(rows.locator(".prompt")).to_have_text(["Zebras?", words["promptNotKept"], words["promptNotKept"]])
 
 
 def test_an_outage_leads_the_page_and_loses_nothing_typed(scene: Scene, visit: Visit) -> None:
@@ -207,6 +321,7 @@ def test_an_outage_leads_the_page_and_loses_nothing_typed(scene: Scene, visit: V
     expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("refused the token")
     expect(page.get_by_role("textbox", name="You")).to_have_value("After.")
     page.keyboard.press("Escape")
+    page.get_by_role("button", name="Discard").click()
 
     page.get_by_role("button", name="Add a note").click()
     page.get_by_label("Note for outage").fill("Written in the dark.")

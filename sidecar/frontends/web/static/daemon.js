@@ -1,10 +1,14 @@
 // The way to the daemon. The bearer is in sessionStorage, not a cookie: a cookie goes to every port of the host.
 
 import { notice } from './dom.js'
+import { inDsh } from './host.js'
 import { t } from './language.js'
 
 /** @typedef {'linkUsed' | 'visitOver' | 'daemonGone'} Ending */
 
+export const GONE = 410
+export const CONFLICT = 412
+const UNSUPPORTED = 501
 const NOT_ADMITTED = 4401
 
 class Refusal extends Error {
@@ -15,10 +19,16 @@ class Refusal extends Error {
   }
 }
 
+/** @param {unknown} error @param {number} status @returns {error is Refusal} */
+export function isRefusal(error, status) {
+  return error instanceof Refusal && error.status === status
+}
+
 /** @param {string} path @param {string | null} bearer @param {object} body @param {AbortSignal} [signal] */
 async function post(path, bearer, body, signal) {
-  const headers = { Authorization: `Bearer ${bearer}` }
+  const headers = { 'Content-Type': 'application/json', ...(bearer && { Authorization: `Bearer ${bearer}` }) }
   const response = await fetch(path, { method: 'POST', headers, body: JSON.stringify(body), signal })
+  if (inDsh && response.status === 401) throw new Refusal(401, t.signInToDsh)
   const reply = await response.json()
   signal?.throwIfAborted()
   if (!response.ok) throw new Refusal(response.status, reply.error)
@@ -31,15 +41,16 @@ async function post(path, bearer, body, signal) {
  * @returns {Promise<Replies[Operation]>}
  */
 export async function ask(operation, body = {}, signal = undefined) {
+  if (inDsh) return post(`ui/api/${operation}`, null, body, signal)
   const bearer = sessionStorage.getItem('bearer')
   // Once the visit is over, the port may be another program's.
   if (!bearer) throw new Refusal(401, t.visitOver)
-  return post(`/ui/api/${operation}`, bearer, body, signal)
+  return post(`ui/api/${operation}`, bearer, body, signal)
 }
 
 /** What a backend cannot do is no failure. @param {unknown} error */
 export function explain(error) {
-  if (error instanceof Refusal) return notice(error.message, error.status === 501 ? 'plain' : 'failure')
+  if (error instanceof Refusal) return notice(error.message, error.status === UNSUPPORTED ? 'plain' : 'failure')
   return notice(t.noAnswer, 'failure')
 }
 
@@ -60,9 +71,9 @@ export async function visit(onAdmitted) {
   history.replaceState(null, '', location.pathname)
   if (/^\w+$/.test(code)) {
     try {
-      sessionStorage.setItem('bearer', (await post('/ui/enter', code, {})).bearer)
+      sessionStorage.setItem('bearer', (await post('ui/enter', code, {})).bearer)
     } catch (error) {
-      if (!(error instanceof Refusal && error.status === 401)) return 'daemonGone'
+      if (!isRefusal(error, 401)) return 'daemonGone'
     }
   }
   let stay = await stayConnected(onAdmitted)

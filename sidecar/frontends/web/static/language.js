@@ -1,11 +1,13 @@
 // The reader's language: the page's words, dates and numbers.
 
 import { en } from './en.js'
+import { hostLanguage } from './host.js'
+import { choice, choose } from './kept.js'
 import { zh } from './zh.js'
 
-const preferred = localStorage.getItem('language') ?? navigator.languages.find((tag) => /^(en|zh)\b/.test(tag)) ?? ''
+const preferred = choice('language') ?? hostLanguage ?? navigator.languages.find((tag) => /^(en|zh)\b/.test(tag))
 
-export let t = preferred.startsWith('zh') ? zh : en
+export let t = preferred?.startsWith('zh') ? zh : en
 
 export function otherLanguage() {
   return t === en ? zh : en
@@ -13,7 +15,7 @@ export function otherLanguage() {
 
 export function switchLanguage() {
   t = otherLanguage()
-  localStorage.setItem('language', t.tag)
+  choose('language', t.tag)
 }
 
 /** Fills in the words that index.html names. */
@@ -51,4 +53,14 @@ export function clock(at) {
 /** @param {string} at */
 export function moment(at) {
   return new Date(at).toLocaleString(locale(), { dateStyle: 'medium', timeStyle: 'short' })
+}
+
+/** @param {Date} date */
+export function shortDay(date) {
+  return date.toLocaleDateString(locale(), { month: 'short', day: 'numeric' })
+}
+
+/** @param {number} share */
+export function percent(share) {
+  return share.toLocaleString(locale(), { style: 'percent' })
 }

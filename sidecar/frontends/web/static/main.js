@@ -1,25 +1,30 @@
-// The page's frame: getting in, the three views, language and theme.
+// The page's frame: getting in, the views, language and theme.
 
+import { onChange } from './changes.js'
 import { leave, visit } from './daemon.js'
 import { byId, element, fill, withCommands } from './dom.js'
 import { loadHealth } from './health.js'
+import { hostTheme, inDsh } from './host.js'
+import { choice, choose, spot } from './kept.js'
 import { otherLanguage, switchLanguage, t, translatePage } from './language.js'
+import { leaveMemories, loadMemories } from './memories.js'
 import { loadPlaces } from './places.js'
-import { loadMemories } from './timeline.js'
 import { loadTurns } from './turns.js'
+import { chooseAtFirst } from './workspaces.js'
 
-const HEALTH_EVERY_MS = 3000
+const HEALTH_EVERY_MS = 2000
+/** @type {Record<string, () => Promise<void>>} */
+const LOADERS = { memories: loadMemories, turns: loadTurns }
 
 const root = document.documentElement
 const tabs = [...byId('views').querySelectorAll('button')]
 const systemIsDark = matchMedia('(prefers-color-scheme: dark)')
-let view = 'memories'
 let admitted = false
 /** @type {import('./daemon.js').Ending | undefined} */
 let ending
 
 function isDark() {
-  return (localStorage.getItem('theme') ?? (systemIsDark.matches ? 'dark' : 'light')) === 'dark'
+  return (choice('theme') ?? hostTheme() ?? (systemIsDark.matches ? 'dark' : 'light')) === 'dark'
 }
 
 function drawFrame() {
@@ -30,8 +35,8 @@ function drawFrame() {
   byId('language').lang = otherLanguage().tag
   for (const id of ['page', 'views', 'refresh']) byId(id).hidden = !admitted
   for (const tab of tabs) {
-    tab.ariaCurrent = tab.value === view ? 'page' : null
-    byId(tab.value).hidden = tab.value !== view
+    tab.ariaCurrent = tab.value === spot.view ? 'page' : null
+    byId(tab.value).hidden = tab.value !== spot.view
   }
   if (ending) {
     const words = [element('h2', {}, t.ended), element('p', {}, ...withCommands(t[ending]))]
@@ -39,14 +44,16 @@ function drawFrame() {
   }
 }
 
+async function loadView() {
+  if (!admitted) return
+  // Should this fail, the view's own request fails too and says why.
+  await Promise.allSettled([loadPlaces(), chooseAtFirst()])
+  await LOADERS[spot.view]?.()
+}
+
 async function load() {
   drawFrame()
-  if (!admitted) return
-  loadHealth()
-  // Should this fail, the view's own request for memories fails too and says why.
-  await loadPlaces().catch(() => {})
-  if (view === 'memories') await loadMemories()
-  if (view === 'turns') await loadTurns()
+  if (admitted) await Promise.all([loadHealth(), loadView()])
 }
 
 async function watchHealth() {
@@ -58,34 +65,44 @@ async function watchHealth() {
 
 for (const tab of tabs) {
   tab.addEventListener('click', () => {
-    view = tab.value
+    leaveMemories()
+    scrollTo(0, 0)
+    spot.view = tab.value
     load()
   })
 }
+onChange(loadView)
 byId('refresh').addEventListener('click', load)
 byId('language').addEventListener('click', () => {
   switchLanguage()
   load()
 })
 byId('theme').addEventListener('click', () => {
-  localStorage.setItem('theme', isDark() ? 'light' : 'dark')
+  choose('theme', isDark() ? 'light' : 'dark')
   drawFrame()
 })
 systemIsDark.addEventListener('change', drawFrame)
 document.addEventListener('keydown', (event) => {
-  if (event.key !== '/' || view !== 'memories' || document.querySelector('dialog[open], #search:focus')) return
+  if (event.key !== '/' || spot.view !== 'memories' || document.querySelector('dialog[open], #search:focus')) return
   event.preventDefault()
   byId('search').focus()
 })
 // A new link that is pasted into this tab differs only in its fragment, which loads nothing by itself.
 addEventListener('hashchange', () => location.reload())
 
-drawFrame()
-ending = await visit(() => {
+function start() {
   admitted = true
   load()
   watchHealth()
-})
-admitted = false
-leave()
-drawFrame()
+}
+
+history.scrollRestoration = 'manual'
+root.classList.toggle('in-dsh', inDsh)
+if (inDsh) start()
+else {
+  drawFrame()
+  ending = await visit(start)
+  admitted = false
+  leave()
+  drawFrame()
+}

@@ -10,17 +10,40 @@ const HASHED = /^dsh-workspace:([0-9a-f]{8})[0-9a-f]{56}$/
 export let here = null
 /** @type {Map<string | null, string>} */
 let folders = new Map()
+/** @type {Map<string | null, string>} */
+let names = new Map()
 
 export async function loadPlaces() {
   const reply = await ask('here')
   here = reply.workspace
   folders = new Map(Object.entries(reply.folders))
+  const paths = [...new Set(folders.values())].map(stepsOf)
+  const namesakes = Map.groupBy(paths, (path) => path.at(-1))
+  names = new Map(
+    [...folders].map(([workspace, folder]) => {
+      const path = stepsOf(folder)
+      return [workspace, distinctEnd(path, namesakes.get(path.at(-1)) ?? []) || folder]
+    }),
+  )
+}
+
+/** @param {string} folder */
+function stepsOf(folder) {
+  return folder.split(/[\\/]/).filter(Boolean)
+}
+
+/** As little of a path's end as tells it from the others. @param {string[]} path @param {string[][]} all */
+function distinctEnd(path, all) {
+  const end = (/** @type {string[]} */ steps, /** @type {number} */ length) => steps.slice(-length).join('/')
+  let length = 1
+  while (length < path.length && all.filter((other) => end(other, length) === end(path, length)).length > 1) length++
+  return end(path, length)
 }
 
 /** @param {string | null} workspace */
 export function nameOf(workspace) {
-  const folder = folders.get(workspace)
-  if (folder) return folder.split(/[\\/]/).findLast(Boolean) ?? folder
+  const name = names.get(workspace)
+  if (name) return name
   if (workspace === null) return t.noWorkspace
   if (workspace === GLOBAL) return t.globalNotes
   if (workspace === 'dsh-workspace:global') return t.noFolder

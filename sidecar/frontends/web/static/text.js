@@ -2,9 +2,10 @@
 
 import { button, element, fill } from './dom.js'
 import { t } from './language.js'
+import { markdown } from './markdown.js'
 
-const SHORT_CHARS = 420
-const SHORT_LINES = 6
+const SHORT_CHARS = 600
+const SHORT_LINES = 10
 const LEAD_CHARS = 100
 const MOST_MARKS = 200
 
@@ -21,16 +22,22 @@ export function wordsOf(query) {
   return words.length ? new RegExp(`(${words.join('|')})`, 'iu') : null
 }
 
-/** @param {string} text @param {Match} [match] */
-export function storedText(text, match) {
+/** @param {string} text @param {{isReply: boolean, whole?: boolean, match?: Match}} options */
+export function storedText(text, { isReply, whole, match }) {
   const body = element('div', { class: 'text', dir: 'auto' })
-  const short = excerpt(text, match)
-  fill(body, ...marked(short, match))
+  /** A part from the middle is not Markdown: it may begin inside a block of code. @param {string} part */
+  function show(part) {
+    const rich = (isReply || /^```/m.test(part)) && (part === text || !part.startsWith('… '))
+    body.classList.toggle('markdown', rich)
+    fill(body, ...(rich ? [markdown(part, (run) => marked(run, match))] : marked(part, match)))
+  }
+  const short = whole ? text : excerpt(text, match)
+  show(short)
   if (short === text) return body
   const toggle = button(t.showAll(text.length), flip, { class: 'link', 'aria-expanded': 'false' })
   function flip() {
     const open = toggle.ariaExpanded === 'false'
-    fill(body, ...marked(open ? text : short, match))
+    show(open ? text : short)
     toggle.ariaExpanded = String(open)
     toggle.textContent = open ? t.showLess : t.showAll(text.length)
     if (!open) toggle.scrollIntoView({ block: 'nearest' })
@@ -44,7 +51,9 @@ export function excerpt(text, match) {
   const start = found < clip(text).length * 0.8 || clip(text) === text ? 0 : leadUpTo(text, found)
   const part = clip(text.slice(start))
   if (part === text) return text
-  return `${start ? '… ' : ''}${part.trim()}${start + part.length < text.length ? ' …' : ''}`.toWellFormed()
+  // On the line of a closing fence, the mark would keep the block open.
+  const end = start + part.length === text.length ? '' : part.trimEnd().endsWith('```') ? '\n…' : ' …'
+  return `${start ? '… ' : ''}${part.trim()}${end}`.toWellFormed()
 }
 
 /** @param {string} text */

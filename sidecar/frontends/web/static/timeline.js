@@ -1,125 +1,132 @@
-// The chosen workspace's memories: newest first, or the best for what is being typed.
+// Memories by day, session and thread. The newest come first, but a thread reads from its start.
 
 import { card } from './card.js'
-import { ask, explain, newestOnly } from './daemon.js'
-import { noteDialog } from './dialogs.js'
-import { byId, element, fill, notice } from './dom.js'
+import { forgetSessionDialog } from './corrections.js'
+import { ask } from './daemon.js'
+import { button, element, update } from './dom.js'
+import { arrange, Keyed } from './keyed.js'
 import { day, t } from './language.js'
 import { nameOf, pathOf } from './places.js'
-import { wordsOf } from './text.js'
-import { chosen, loadWorkspaces, onChoice } from './workspaces.js'
 
-const MOST_HITS = 30
+/** @import { Choice } from './workspaces.js' */
 
-const TYPING_PAUSE_MS = 120
+const MOST_AT_ONCE = 1000
 
-const search = /** @type {HTMLInputElement} */ (byId('search'))
-const [list, found, older] = ['timeline', 'found', 'older'].map(byId)
-const nextSignal = newestOnly()
-/** @type {string | null} */
-let cursor = null
+export class Timeline {
+  /** @type {Map<string, Memory>} */
+  #records = new Map()
+  /** The id of each follow-up's first turn. @type {Record<string, string>} */
+  #threads = {}
+  /** @type {Map<string, Session>} */
+  #sessions = new Map()
+  /** @type {string | null} */
+  #cursor = null
+  /** @type {Keyed<import('./card.js').Card>} */
+  #cards = new Keyed()
+  /** @type {Keyed<HTMLElement>} */
+  #groups = new Keyed()
+  #choice
+  #until
 
-export async function loadMemories() {
-  await Promise.all([loadWorkspaces(), loadList()])
-}
-
-function loadList(pause = 0) {
-  const { workspace, allWorkspaces } = chosen()
-  byId('place').textContent = allWorkspaces ? t.allWorkspaces : nameOf(workspace)
-  byId('folder').textContent = allWorkspaces ? '' : pathOf(workspace)
-  older.hidden = true
-  const query = search.value.trim().toWellFormed()
-  return whileBusy(async (signal) => {
-    await new Promise((resolve) => setTimeout(resolve, pause))
-    await (query ? showHits(query, signal) : showNewest(signal))
-  }, list)
-}
-
-/** @param {(signal: AbortSignal) => Promise<void>} work @param {Element} [stale] What a failure must not leave. */
-async function whileBusy(work, stale) {
-  const signal = nextSignal()
-  list.ariaBusy = 'true'
-  try {
-    await work(signal)
-  } catch (error) {
-    if (signal.aborted) return
-    stale?.replaceChildren()
-    fill(found, explain(error))
-    found.scrollIntoView({ block: 'nearest' })
+  /** @param {Choice} choice @param {string} date The newest day to show, or '' for all. */
+  constructor(choice, date) {
+    this.#choice = choice
+    this.#until = date ? new Date(new Date(`${date}T00:00`).setHours(24)).toISOString() : undefined
   }
-  list.ariaBusy = 'false'
-}
 
-/** @param {string} text @param {AbortSignal} signal */
-async function showHits(text, signal) {
-  const { hits } = await ask('search', { ...chosen(), text, limit: MOST_HITS }, signal)
-  const full = hits.length === MOST_HITS
-  const words = wordsOf(text)
-  fill(list, ...hits.map(({ record, passage }) => cardOf(record, { dated: true, match: { words, passage } })))
-  const tally = full ? t.bestMatches(hits.length) : t.matches(hits.length)
-  fill(found, hits.length ? element('p', { class: 'tally' }, tally) : notice(t.nothingFound))
-}
+  get size() {
+    return this.#records.size
+  }
 
-/** @param {AbortSignal} signal */
-async function showNewest(signal) {
-  const page = await ask('list', chosen(), signal)
-  fill(list)
-  fill(found, !page.records.length && notice(t.empty))
-  append(page)
-}
+  get hasMore() {
+    return this.#cursor !== null
+  }
 
-/** @param {AbortSignal} signal */
-async function showOlder(signal) {
-  const page = await ask('list', { ...chosen(), cursor }, signal)
-  fill(found)
-  append(page)[0]?.focus()
-}
+  get words() {
+    return { none: this.#until ? t.nothingThatOld : t.empty, more: t.older, tally: '' }
+  }
 
-/** @param {Replies['timeline']} page */
-function append({ records, next }) {
-  cursor = next
-  older.hidden = !next
-  return records.map((record) => {
-    const heading = day(record.at)
-    if (list.lastElementChild?.firstElementChild?.textContent !== heading) {
-      list.append(element('div', { class: 'day' }, element('h3', {}, heading)))
+  /** Reads it again from the top. @param {number} count @param {AbortSignal} signal */
+  async load(count, signal) {
+    /** @type {Replies['list'][]} */
+    const pages = []
+    let left = count
+    while (left > 0 && pages.at(-1)?.next !== null) {
+      const page = await this.#page(pages.at(-1)?.next, Math.min(left, MOST_AT_ONCE), signal)
+      pages.push(page)
+      left -= page.records.length
     }
-    const made = cardOf(record, {})
-    list.lastElementChild?.append(made)
-    return made
-  })
-}
+    this.#records.clear()
+    this.#threads = {}
+    for (const page of pages) this.#add(page)
+  }
 
-/** @param {Memory} record @param {import('./card.js').Options} options */
-function cardOf(record, options) {
-  const { workspace, allWorkspaces } = chosen()
-  return card(record, { ...options, placed: allWorkspaces || record.workspace !== workspace, onForgotten: remove })
-}
+  /** @param {number} count @param {AbortSignal} signal */
+  async extend(count, signal) {
+    this.#add(await this.#page(this.#cursor, count, signal))
+  }
 
-/** In place, so that the reader keeps their position. A backend can forget more than was named. @param {string[]} ids */
-function remove(ids) {
-  const cards = [...list.querySelectorAll('article')]
-  const gone = cards.filter((each) => ids.includes(each.dataset.id ?? ''))
-  const left = cards.filter((each) => !gone.includes(each))
-  const neighbour = left[cards.indexOf(gone[0])] ?? left.at(-1) ?? search
-  for (const each of gone) each.remove()
-  for (const emptied of list.querySelectorAll('.day:not(:has(article))')) emptied.remove()
-  found.querySelector('.tally')?.replaceChildren(t.matches(left.length))
-  neighbour.focus()
-  left.length ? loadWorkspaces() : loadMemories()
-}
+  draw() {
+    this.#cards.begin()
+    this.#groups.begin()
+    const days = Map.groupBy(this.#records.values(), ({ at }) => new Date(at).toDateString())
+    return [...days].map(([date, records]) => {
+      const heading = () => element('section', { class: 'day' }, element('h3', {}, day(records[0].at)))
+      const section = this.#groups.get([date], heading)
+      const sessions = Map.groupBy(records, (record) => record.session ?? record)
+      const groups = [...sessions].map(([id, inside]) =>
+        typeof id === 'string' ? this.#session(date, id, inside) : this.#card(id),
+      )
+      return arrange(section, [section.children[0], ...groups])
+    })
+  }
 
-onChoice(() => {
-  scrollTo(0, 0)
-  loadList()
-})
-older.addEventListener('click', () => whileBusy(showOlder))
-// What an input method is still composing is not yet a word.
-search.addEventListener('input', (event) => event.isComposing || loadList(TYPING_PAUSE_MS))
-search.addEventListener('compositionend', () => loadList(TYPING_PAUSE_MS))
-byId('add').addEventListener('click', () =>
-  noteDialog(chosen().workspace, () => {
-    search.value = ''
-    loadMemories()
-  }),
-)
+  /** @param {string | null | undefined} cursor @param {number} limit @param {AbortSignal} signal */
+  async #page(cursor, limit, signal) {
+    const page = await ask('list', { ...this.#choice, until: this.#until, cursor, limit }, signal)
+    const names = [...new Set(page.records.flatMap(({ session }) => session ?? []))]
+    const wanted = { names, allWorkspaces: true, limit: MOST_AT_ONCE }
+    // The headings can do without their titles.
+    const found = names.length ? await ask('sessions', wanted, signal).catch(() => undefined) : undefined
+    signal.throwIfAborted()
+    for (const session of found?.sessions ?? []) this.#sessions.set(session.id, session)
+    return page
+  }
+
+  /** @param {Replies['list']} page */
+  #add({ records, next, threads }) {
+    for (const record of records) this.#records.set(record.id, record)
+    Object.assign(this.#threads, threads)
+    this.#cursor = next
+  }
+
+  /** @param {string} date @param {string} id @param {Memory[]} records */
+  #session(date, id, records) {
+    const section = this.#groups.get([date, id], () => {
+      const forget = button(t.forgetSession, () => forgetSessionDialog(id, this.#sessions.get(id)), { class: 'quiet' })
+      const header = element('header', {}, element('div', { class: 'about' }), forget)
+      return element('section', { class: 'session', 'data-session': id }, header)
+    })
+    const [header] = section.children
+    const { prompt = '', count = 0 } = this.#sessions.get(id) ?? {}
+    const { workspace } = records[0]
+    update(
+      header.children[0],
+      element('h4', { dir: 'auto', title: id }, count > 1 ? prompt : t.session),
+      count > 1 && element('span', { class: 'muted' }, t.memoryCount(count)),
+      this.#choice.allWorkspaces && element('bdi', { class: 'chip', title: pathOf(workspace) }, nameOf(workspace)),
+    )
+    const threads = Map.groupBy(records, (record) => this.#threads[record.id] ?? record.id)
+    const cards = [...threads.values()].flatMap((thread) => thread.toReversed().map((record) => this.#card(record)))
+    return arrange(section, [header, ...cards])
+  }
+
+  /** @param {Memory} record */
+  #card(record) {
+    const placed = this.#choice.allWorkspaces && !record.session
+    const { node, show } = this.#cards.get([record.id], () => card(record, { placed }))
+    show(record)
+    node.classList.toggle('follows', Object.hasOwn(this.#threads, record.id))
+    return node
+  }
+}

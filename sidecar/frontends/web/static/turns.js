@@ -1,66 +1,102 @@
-// What recent turns were given.
+// What recent turns asked, and what they were given.
 
 import { card } from './card.js'
+import { charts } from './chart.js'
 import { ask, explain, newestOnly } from './daemon.js'
-import { byId, element, fill, notice } from './dom.js'
+import { byId, element, fill, notice, update } from './dom.js'
+import { arrange, Keyed } from './keyed.js'
 import { moment, numeral, t } from './language.js'
 import { nameOf, pathOf } from './places.js'
 
+/** @import { Child } from './dom.js' */
+
 const list = byId('turn-list')
 const nextSignal = newestOnly()
+/** @type {Keyed<ReturnType<typeof row>>} */
+const rows = new Keyed()
 
 export async function loadTurns() {
   const signal = nextSignal()
-  // What is there may quote a memory that was forgotten since.
-  fill(list)
   try {
-    const { turns } = await ask('turns', {}, signal)
-    fill(list, turns.length ? element('div', { class: 'rows' }, ...turns.map(row)) : notice(t.noTurns))
+    const { turns, usage } = await ask('turns', {}, signal)
+    rows.begin()
+    const nodes = turns.map((turn) => rows.get([turn.session, turn.at], row)(turn))
+    arrange(list, nodes)
+    fill(byId('charts'), ...charts(usage))
+    update(byId('turns-note'), !turns.length && notice(t.noTurns))
   } catch (error) {
-    if (!signal.aborted) fill(list, explain(error))
+    if (signal.aborted) return
+    // What is there may quote a memory that was forgotten since.
+    fill(list)
+    fill(byId('turns-note'), explain(error))
+  }
+}
+
+/** A function that shows a turn's latest report in one and the same element. */
+function row() {
+  const summary = element('summary')
+  const inside = element('div', { class: 'inside' })
+  const details = element('details', {}, summary, inside)
+  const nextSignal = newestOnly()
+  /** @type {Turn} */
+  let current
+
+  async function unfold() {
+    const signal = nextSignal()
+    const parts = details.open ? await explained(current, signal) : []
+    if (!signal.aborted) update(inside, ...parts)
+  }
+
+  details.addEventListener('toggle', unfold)
+  return (/** @type {Turn} */ turn) => {
+    current = turn
+    update(summary, ...headline(turn))
+    unfold()
+    return details
   }
 }
 
 /** @param {Turn} turn */
-function row(turn) {
+function headline(turn) {
   const place = element('bdi', { title: pathOf(turn.workspace) }, nameOf(turn.workspace))
-  const summary = element(
-    'summary',
-    {},
-    element('span', { class: 'where' }, place, ' ', element('span', { class: 'muted' }, t.turn(turn.turn))),
-    element('time', { datetime: turn.at, class: 'muted' }, moment(turn.at)),
+  const when = element('time', { datetime: turn.at }, moment(turn.at))
+  return [
+    element('span', { class: turn.prompt ? 'prompt' : 'prompt muted', dir: 'auto' }, turn.prompt ?? t.promptNotKept),
+    element('span', { class: 'where muted' }, place, ` · ${t.turn(turn.turn)} · `, when),
     element('span', { class: turn.error ? 'given bad' : turn.chars ? 'given' : 'given muted' }, outcome(turn)),
     element('span', { class: 'took muted' }, `${numeral(Math.round(turn.ms))} ${t.milliseconds}`),
-  )
-  const details = element('details', {}, summary)
-  const open = async () => {
-    const session = element('p', { class: 'path' }, `${t.session} ${turn.session}`)
-    details.append(element('div', { class: 'inside' }, ...(await given(turn)), session))
-  }
-  details.addEventListener('toggle', open, { once: true })
-  return details
+  ]
 }
 
 /** @param {Turn} turn */
-function outcome({ error, chars, memories }) {
+function outcome({ error, chars, tokens, memories }) {
   if (error) return t.wentWithout
   if (!chars) return t.givenNothing
-  return memories.length ? t.givenMemories(memories.length) : t.givenChars(chars)
+  return [memories.length && t.memoryCount(memories.length), t.tokenCount(tokens)].filter(Boolean).join(' · ')
 }
 
-/** @param {Turn} turn @returns {Promise<import('./dom.js').Child[]>} */
-async function given({ error, chars, text, memories }) {
-  if (error) return [notice(error, 'failure')]
-  if (!chars) return [element('p', { class: 'muted' }, t.nothingFitted)]
-  if (text !== null) return [element('div', { class: 'text exact' }, text)]
-  if (!memories.length) return [element('p', { class: 'muted' }, t.textGone)]
+/** @param {Turn} turn @param {AbortSignal} signal @returns {Promise<Child[]>} */
+async function explained(turn, signal) {
+  const { error, chars, text, memories } = turn
+  const session = element('p', { class: 'path' }, `${t.session} ${turn.session}`)
+  if (error) return [notice(error, 'failure'), session]
+  if (!chars) return [element('p', { class: 'muted' }, t.nothingFitted), session]
+  const exact =
+    text === null
+      ? [element('p', { class: 'muted' }, t.textGone)]
+      : [element('h3', {}, t.exactText), element('div', { class: 'text exact' }, text)]
+  return [...(await sources(memories, signal)), ...exact, session]
+}
+
+/** @param {string[]} ids @param {AbortSignal} signal @returns {Promise<Child[]>} */
+async function sources(ids, signal) {
+  if (!ids.length) return []
   try {
-    const page = await ask('list', { ids: memories, allWorkspaces: true, limit: 1000 })
-    const records = memories.flatMap((id) => page.records.filter((record) => record.id === id))
-    const missing = memories.length - records.length
+    const page = await ask('list', { ids, allWorkspaces: true, limit: 1000 }, signal)
+    const records = ids.flatMap((id) => page.records.filter((record) => record.id === id))
+    const missing = ids.length - records.length
     return [
-      element('p', { class: 'muted' }, t.textGone, records.length > 0 && ` ${t.sources}`),
-      ...records.map((record) => card(record, { dated: true })),
+      ...records.map((record) => card(record, { dated: true, alone: true }).node),
       missing > 0 && notice(t.sinceForgotten(missing)),
     ]
   } catch (failure) {

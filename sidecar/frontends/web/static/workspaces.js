@@ -2,6 +2,8 @@
 
 import { ask, explain, newestOnly } from './daemon.js'
 import { byId, element, fill } from './dom.js'
+import { inDsh } from './host.js'
+import { spot } from './kept.js'
 import { numeral, t } from './language.js'
 import { GLOBAL, here, nameOf, pathOf } from './places.js'
 
@@ -9,17 +11,22 @@ import { GLOBAL, here, nameOf, pathOf } from './places.js'
 
 const list = byId('workspaces')
 const nextSignal = newestOnly()
-/** @type {Choice | undefined} */
-let picked
 
 /** @returns {Choice} */
 export function chosen() {
-  return picked ?? { workspace: here, allWorkspaces: false }
+  return spot.choice ?? { workspace: here, allWorkspaces: false }
 }
 
 /** @param {() => void} listener */
 export function onChoice(listener) {
   list.addEventListener('change', listener)
+}
+
+/** dsh's own folder says little of what its user works on, so there the page opens on the latest workspace. */
+export async function chooseAtFirst() {
+  if (!inDsh || spot.choice) return
+  const latest = (await ask('workspaces')).workspaces.find(({ workspace }) => workspace !== GLOBAL)
+  if (latest) spot.choice = { workspace: latest.workspace, allWorkspaces: false }
 }
 
 export async function loadWorkspaces() {
@@ -37,31 +44,28 @@ export async function loadWorkspaces() {
 /** @param {Workspace[] | null} found Null when the backend cannot tell. */
 function draw(found) {
   const counts = new Map(found?.map(({ workspace, count }) => [workspace, count]))
-  const listed = new Set([here, ...counts.keys(), chosen().workspace])
-  const names = [...listed].map(nameOf)
+  const listed = new Set([...(inDsh ? [] : [here]), ...counts.keys(), chosen().workspace])
   const rows = [...listed]
     .sort((one, other) => Number(one === GLOBAL) - Number(other === GLOBAL))
     .map((workspace) => {
-      const name = nameOf(workspace)
-      const shared = names.indexOf(name) !== names.lastIndexOf(name)
       const count = found && (counts.get(workspace) ?? 0)
-      return row({ workspace, allWorkspaces: false }, name, count, shared ? pathOf(workspace) : '')
+      return row({ workspace, allWorkspaces: false }, nameOf(workspace), count)
     })
   if (found) {
     const total = found.reduce((sum, { count }) => sum + count, 0)
-    rows.unshift(row({ workspace: here, allWorkspaces: true }, t.allWorkspaces, total, ''))
+    rows.unshift(row({ workspace: here, allWorkspaces: true }, t.allWorkspaces, total))
   }
   const hadFocus = list.contains(document.activeElement)
   fill(list, ...rows)
   if (hadFocus) /** @type {HTMLElement | null} */ (list.querySelector(':checked'))?.focus()
 }
 
-/** @param {Choice} choice @param {string} name @param {number | null} count @param {string} path */
-function row(choice, name, count, path) {
+/** @param {Choice} choice @param {string} name @param {number | null} count */
+function row(choice, name, count) {
   const radio = element('input', { type: 'radio', name: 'workspace' })
   radio.checked = choice.workspace === chosen().workspace && choice.allWorkspaces === chosen().allWorkspaces
   radio.addEventListener('change', () => {
-    picked = choice
+    spot.choice = choice
   })
   return element(
     'label',
@@ -69,6 +73,5 @@ function row(choice, name, count, path) {
     radio,
     element('bdi', { class: 'name' }, name),
     count !== null && element('span', { class: 'count' }, numeral(count)),
-    path ? element('bdi', { class: 'path' }, path) : null,
   )
 }

@@ -1,0 +1,48 @@
+// Serves the page inside dsh's web UI, by passing each request on to the daemon.
+import { text } from 'node:stream/consumers'
+
+/** @import { IncomingMessage, ServerResponse } from 'node:http' */
+/** @import { Link } from './link.mjs' */
+/** @typedef {{status: number, headers?: Record<string, string>, body: string}} Answer */
+
+// client.js frames this path.
+const PREFIX = '/dsh-memory'
+const MAX_BODY_BYTES = 4 * 1024 * 1024
+
+/** Only dsh's web profile has these services, and only from 0.2.1 can it tell who is logged in.
+ * @param {any} ctx @param {Link} link @param {(trouble: unknown) => void} tell */
+export function servePanel(ctx, link, tell) {
+  ctx.inject(['webServer', 'connection'], (/** @type {any} */ web) => {
+    if (typeof web.connection.requestRejection !== 'function') return
+    const handler = async (/** @type {IncomingMessage} */ request, /** @type {ServerResponse} */ response) => {
+      const { status, headers, body } = await answer(web.connection, link, request).catch((error) => refusal(502, error.message))
+      response.writeHead(status, { 'Content-Type': 'application/json', 'Cache-Control': 'no-store', ...headers }).end(body)
+    }
+    try {
+      web.effect(() => web.webServer.register({ kind: 'prefix', path: PREFIX, handler }))
+    } catch {
+      tell(`another plugin serves ${PREFIX}, so the Memory panel is off; use \`dsh-memory ui\` instead`)
+    }
+  })
+}
+
+/** @param {any} connection @param {Link} link @param {IncomingMessage} request @returns {Promise<Answer>} */
+async function answer(connection, link, request) {
+  // dsh does not guard a plugin's prefix.
+  const rejection = connection.requestRejection(request)
+  if (rejection !== undefined) return refusal(rejection, 'log in to dsh first')
+  // dsh also lets in other programs that its owner has paired with it. The memories are the owner's alone.
+  if (connection.admit && connection.admit(request).peer?.principal?.kind !== 'owner') return refusal(403, 'only the owner of dsh may see this')
+  const path = new URL(request.url ?? '', 'http://dsh').pathname.slice(PREFIX.length)
+  if (request.method === 'GET') return link.call('panel/file', { path })
+  if (request.method !== 'POST') return refusal(405, 'only GET and POST are served')
+  // Another site cannot send this type without asking first, which is refused above.
+  if (request.headers['content-type'] !== 'application/json') return refusal(415, 'the body must be JSON')
+  if (!(Number(request.headers['content-length']) <= MAX_BODY_BYTES)) return refusal(413, 'the body must state a length of at most 4 MB')
+  return link.call('panel/operation', { path, body: await text(request), cwd: process.cwd() })
+}
+
+/** @param {number} status @param {string} error @returns {Answer} */
+function refusal(status, error) {
+  return { status, body: JSON.stringify({ error }) }
+}

@@ -1,0 +1,55 @@
+"""`/memory` inside dsh."""
+
+from collections.abc import Awaitable, Callable, Iterable
+
+from sidecar.daemon.routes import Routes
+from sidecar.dsh.events import CommandPost
+from sidecar.dsh.switches import switch_in
+from sidecar.frontends.slash import memories, session
+from sidecar.frontends.slash.line import USAGE, Line
+from sidecar.model.errors import SidecarError
+from sidecar.model.message import Message
+from sidecar.model.text import printable
+from sidecar.service.caller import Caller
+
+_VERBS: dict[str, Callable[[Line], Awaitable[Iterable[str]]]] = {
+    "": session.status,
+    "status": session.status,
+    "why": session.why,
+    "search": memories.search,
+    "list": memories.list_memories,
+    "show": memories.show,
+    "sessions": memories.sessions,
+    "remember": memories.remember,
+    "edit": memories.edit,
+    "forget": memories.forget,
+}
+
+
+class Shown(Message):
+    text: str
+
+
+def mount(routes: Routes) -> None:
+    routes.from_session("command", CommandPost, _run)
+
+
+async def _run(caller: Caller, post: CommandPost) -> Shown:
+    """dsh's page shows about 90 characters of a reply, and offers the rest only if that has several lines."""
+    try:
+        return Shown(text=printable("\n".join(await _reply(caller, post))))
+    except SidecarError as error:
+        raise SidecarError(str(error).replace("; ", ";\n", 1)) from None
+
+
+async def _reply(caller: Caller, post: CommandPost) -> Iterable[str]:
+    # The switch itself is the command's entry in dsh's log.
+    switch = switch_in(f"/memory {post.input}")
+    if switch is not None:
+        if switch:
+            return ["Memory is off for this session.", "Nothing is stored or recalled until `/memory on`."]
+        return ["Memory is on for this session.", "What was said while it was off stays unstored."]
+    verb, _, rest = " ".join(post.input.split(maxsplit=1)).partition(" ")
+    if not (run := _VERBS.get(verb.lower())):
+        raise SidecarError(f"usage: {USAGE}")
+    return await run(Line(caller, post, rest.strip()))

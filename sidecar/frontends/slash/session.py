@@ -1,0 +1,67 @@
+"""What `/memory` says of the session in which it is typed."""
+
+import contextlib
+from collections.abc import Collection
+
+from sidecar.dsh.switches import is_off
+from sidecar.frontends.display import describe_backend
+from sidecar.frontends.listings import describe_records
+from sidecar.frontends.slash.line import USAGE, Line
+from sidecar.model.errors import SidecarError
+from sidecar.model.turn import RecallReport
+from sidecar.service.operations import CheckHealth, ListMemories, RecentTurns
+
+
+async def status(line: Line) -> list[str]:
+    line.options(text=False)
+    state = f"Memory is {_is_off(line) or 'on for this session'}."
+    return [*describe_backend((await line.ask(CheckHealth())).backend, before_details=state), USAGE]
+
+
+async def why(line: Line) -> list[str]:
+    line.options(text=False)
+    # A turn off the record leaves no report, so the latest report may be an older turn's.
+    last = next((report for report in await _reports(line) if line.post.turn in (None, report.turn)), None)
+    if not line.post.given:
+        return _why_nothing(line, last)
+    if not last:
+        return ["The last turn was given this:", *line.post.given]
+    sources = await _sources(line, last.memories)
+    return [f"The last turn was given this, in {last.ms:.0f} ms:", *sources, *line.post.given]
+
+
+async def still_has(line: Line, forgotten: Collection[str]) -> list[str]:
+    """Forgetting takes nothing out of a conversation that is under way."""
+    reports = await _reports(line)
+    if any(memory in forgotten for report in reports for memory in (*report.memories, report.record)):
+        return ["This session still has that text, until it is compacted; a new session will not."]
+    return ["If this session was given that text, it still has it."] if any(each.chars for each in reports) else []
+
+
+async def _reports(line: Line) -> list[RecallReport]:
+    return (await line.ask(RecentTurns(session=line.caller.session))).turns
+
+
+def _is_off(line: Line) -> str | None:
+    if line.caller.is_excluded:
+        return "off for this folder, by the setting `exclude`"
+    return "off for this session" if is_off(line.post.switches) else None
+
+
+def _why_nothing(line: Line, last: RecallReport | None) -> list[str]:
+    if off := _is_off(line):
+        return [f"The last turn was given nothing, and memory is {off}."]
+    if last and last.error:
+        return ["The last turn went on without memory:", last.error]
+    return ["The last turn was given nothing."]
+
+
+async def _sources(line: Line, ids: list[str]) -> list[str]:
+    if not ids:
+        return []
+    with contextlib.suppress(SidecarError):
+        page = await line.ask(ListMemories(ids=ids, all_workspaces=True, limit=1000))
+        records = sorted(page.records, key=lambda record: ids.index(record.id))
+        gone = [f"{name}  (forgotten since)" for name in ids if all(record.id != name for record in records)]
+        return [*describe_records(records, await line.places(everywhere=False)), *gone, "\nIn these words:"]
+    return [f"From: {' '.join(ids)}"]

@@ -1,0 +1,46 @@
+"""Ids as people type them: the start of one is enough where it is unique."""
+
+from collections.abc import Collection
+from typing import Literal
+
+from sidecar.model import contract
+from sidecar.model.errors import NotFoundError, SidecarError
+from sidecar.model.scope import Scope
+from sidecar.service.caller import Caller
+from sidecar.service.operations import Complete, Completed
+
+# So that `forget 1`, meant as the first result, erases nothing.
+SHORTEST_START = 4
+
+
+async def complete(caller: Caller, request: Complete) -> Completed:
+    scope = caller.scope(request)
+    return Completed(ids=[await whole_id(caller, scope, request.of, start) for start in request.starts])
+
+
+async def whole_id(caller: Caller, scope: Scope, of: Literal["id", "session"], start: str) -> str:
+    queued = {getattr(item.record, of) or "" for item in caller.service.outbox.waiting()}
+    # What still waits can be forgotten while its backend is down.
+    if start in queued or len(start) < SHORTEST_START:
+        return start
+    library = await caller.destination.backend.library()
+    # The id of a forgotten memory must not come to mean a longer one.
+    if of == "id" and await library.known(scope, [start]):
+        return start
+    return only_completion(start, {*queued, *await library.completions(scope, contract.Complete(of=of, start=start))})
+
+
+def only_completion(start: str, names: Collection[str]) -> str:
+    if start in names or len(start) < SHORTEST_START:
+        return start
+    found = sorted(name for name in names if name.startswith(start))
+    if len(found) > 1:
+        raise SidecarError(f"several ids begin with {start}, such as {found[0]} and {found[1]}; give more of it")
+    return found[0] if found else start
+
+
+def unknown(ids: list[str], others: int = 0) -> NotFoundError:
+    done = f" ({others} others were forgotten)" if others else ""
+    short = min(map(len, ids)) < SHORTEST_START
+    remedy = f"give at least its first {SHORTEST_START} characters" if short else "`search` and `list` show the ids"
+    return NotFoundError(f"no memory has the id {', '.join(ids)}{done}; {remedy}")
