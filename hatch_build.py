@@ -29,4 +29,4 @@ class Dependencies(MetadataHookInterface):
     def update(self, metadata: dict[str, Any]) -> None:
         meaning = [f"{name}; {_MARKER}" for name in self.config["meaning"]] if has_wheels(sys_tags()) else []
         metadata["dependencies"] = [*self.config["dependencies"], *meaning]
-        metadata["optional-dependencies"] = {"meaning": self.config["meaning"]}
+        metadata["optional-dependencies"] = {name: self.config[name] for name in ("meaning", "postgres")}
