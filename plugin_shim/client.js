@@ -30,7 +30,11 @@ window.__ModuleLoader__.load({
         fill({ name: 'main', key: 'dsh-memory' }, Page)
         fill({ name: 'sidebar.panellist', id: 'dsh-memory', order: 50, label }, Icon)
       })
-      addPanel()
+      // Nothing is served while memory is switched off, or by a dsh that cannot guard it.
+      fetch('dsh-memory/', { method: 'HEAD' }).then(
+        ({ status }) => status === 204 && addPanel(),
+        () => {},
+      )
     },
   }),
 })

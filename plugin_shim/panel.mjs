@@ -9,7 +9,7 @@ import { text } from 'node:stream/consumers'
 const PREFIX = '/dsh-memory'
 const MAX_BODY_BYTES = 4 * 1024 * 1024
 
-/** Only dsh's web profile has these services, and only from 0.2.1 can it tell who is logged in.
+/** Only dsh's web profile has these services, and an early one cannot tell who is logged in.
  * @param {any} ctx @param {Link} link @param {(trouble: unknown) => void} tell */
 export function servePanel(ctx, link, tell) {
   ctx.inject(['webServer', 'connection'], (/** @type {any} */ web) => {
@@ -34,6 +34,7 @@ async function answer(connection, link, request) {
   // dsh also lets in other programs that its owner has paired with it. The memories are the owner's alone.
   if (connection.admit && connection.admit(request).peer?.principal?.kind !== 'owner') return refusal(403, 'only the owner of dsh may see this')
   const path = new URL(request.url ?? '', 'http://dsh').pathname.slice(PREFIX.length)
+  if (request.method === 'HEAD') return { status: 204, body: '' }
   if (request.method === 'GET') return link.call('panel/file', { path })
   if (request.method !== 'POST') return refusal(405, 'only GET and POST are served')
   // Another site cannot send this type without asking first, which is refused above.

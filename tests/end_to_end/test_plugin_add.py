@@ -6,20 +6,10 @@ import pytest
 
 from tests.end_to_end.scene import FACT, QUESTION, recalled
 from tests.support.dsh import NEW, OLD, Dsh
-from tests.support.home import BUILTIN, PATIENT, SHIM, ThrowawayHome
+from tests.support.home import BUILTIN, PATIENT, ThrowawayHome
 from tests.support.host import Host
 from tests.support.model import ScriptedModel
-from tests.support.node import path_with_node
-
-
-def add_package(dsh: Dsh) -> None:
-    """Packed, and added to a fresh profile with scripts disabled."""
-    home = dsh.home
-    with_pnpm = {"PATH": path_with_node(home.env["PATH"])}
-    package = home.root / "shim.tgz"
-    home.execute(["pnpm", "pack", "--out", package], cwd=SHIM.parent, env=with_pnpm)
-    add = [dsh.executable, "plugin", "--profile", "headless", "add", package, "--ignore-scripts", "--offline"]
-    home.execute(add, env=dsh.env | with_pnpm)
+from tests.support.package import add_package
 
 
 @pytest.mark.parametrize("version", [NEW, OLD])

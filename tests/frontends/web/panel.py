@@ -3,13 +3,23 @@
 import re
 from pathlib import Path
 
-from tests.support.dsh import Dsh, RunningDsh
+from playwright.sync_api import FrameLocator, Page
 
-PICKER = Path(__file__).with_name("picker.mjs")
+from tests.support.dsh import NEW, Dsh, RunningDsh
+
+PICKER = {"id": "test-picker", "name": str(Path(__file__).with_name("picker.mjs"))}
 
 
 def start_web(dsh: Dsh) -> tuple[RunningDsh, str]:
     """With the link that logs in."""
-    running = dsh.start("web", env={"NODE_OPTIONS": f"--import={PICKER}"}).ready()
+    running = dsh.start("web", rows=[{"insert": [PICKER]}] if dsh.version == NEW else []).ready()
     running.child.wait_for(lambda: "dsh web: " in running.child.stdout, "dsh's link")
     return running, re.findall(r"dsh web: (\S+)", running.child.stdout)[0]
+
+
+def open_panel(page: Page, link: str, name: str) -> FrameLocator:
+    """Past the notice that dsh shows a new user."""
+    page.add_locator_handler(page.get_by_role("dialog"), lambda notice: notice.get_by_role("button").last.click())
+    page.goto(link)
+    page.get_by_role("button", name=name, exact=True).click()
+    return page.frame_locator(f"iframe[title={name}]")

@@ -1,4 +1,4 @@
-// The PyPI build of dsh 0.2.1 lacks a package without which its web UI does not start. This stands in for it.
+// The PyPI build of dsh 0.2.1 lacks a package without which its web UI does not start. This row stands in for it.
 import { registerHooks } from 'node:module'
 
 const source = 'export class DirectoryPickerError extends Error {}'

@@ -1,88 +1,140 @@
-"""Makes the README's screenshots from a made-up history: `python -m tests.frontends.web.screenshots`."""
+"""Makes the screenshots in docs/images from a made-up history: `python -m tests.frontends.web.screenshots`."""
 
+import sqlite3
 import tempfile
+from contextlib import closing
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from playwright.sync_api import Browser, expect
+from playwright.sync_api import Browser, Page, expect
 
 from sidecar.model.scope import GLOBAL
 from tests.frontends.web.browser import Client, chromium
+from tests.frontends.web.panel import open_panel, start_web
+from tests.frontends.web.scene import Reader
+from tests.support.dsh import Dsh
 from tests.support.home import CHECKOUT, ThrowawayHome
+from tests.support.host import Host
+from tests.support.model import ScriptedModel
 
 PROJECT = "/home/you/shop-api"
 OTHERS = {"/home/you/storefront": 86, "/home/you/infra": 41, "/home/you/dotfiles": 7}
-NEWEST = datetime(2026, 11, 12, 16, 42, tzinfo=UTC)
-MINUTES_AGO = (0, 37, 311, 1480, 1535)
+NOW = datetime.now(UTC)
+# For each memory of a history: its session, and how many minutes ago.
+WHEN = (("a", 52), ("a", 41), ("a", 35), (None, 95), ("b", 1500), ("b", 1490), ("c", 3000))
+FIX = "```sql\nCREATE UNIQUE INDEX ON webhook_events (event_id);\n```"
 
-ENGLISH = [
-    (
-        "Why do some customers get charged twice?",
-        "The payment webhook is retried after 5 s, and the handler took longer than that under load. It now stores "
-        "the event id under a unique index first, so a retry finds it and returns 200 without charging again.",
-    ),
-    ("Prices are integers in cents everywhere. Never use floats for money.", ""),
-    (
-        "Let's page /orders by cursor instead of by offset.",
-        "Done. The cursor is (created_at, id), so orders that arrive between two requests no longer shift the pages. "
-        "The old ?page= parameter keeps working until v3.",
-    ),
-    (
-        "The checkout tests fail on CI, but only around midnight.",
-        "The coupon's expiry was compared in local time. Both sides are UTC now, and the tests freeze the clock.",
-    ),
-    ("Which queue did we pick for sending receipts?", "A table in Postgres, read with SKIP LOCKED."),
-]
-CHINESE = [
-    (
-        "为什么有些顾客会被重复扣款？",
-        "支付回调在 5 秒后会重试，而高峰期处理时间超过了 5 秒。现在先把事件 ID 写入带唯一索引的表，"
-        "重试时发现已存在就直接返回 200，不会再次扣款。",
-    ),
-    ("金额一律用整数表示，单位是分，不要用浮点数。", ""),
-    (
-        "把 /orders 的分页从 offset 改成游标吧。",
-        "已改好。游标是 (created_at, id)，两次请求之间新增的订单不会再让分页错位。旧的 ?page= 参数会保留到 v3。",
-    ),
-    (
-        "结算的测试在 CI 上会失败，但只在午夜前后。",
-        "优惠券的过期时间是按本地时间比较的。现在两边都用 UTC，测试里也固定了时钟。",
-    ),
-    ("发送收据用的是哪种队列？", "Postgres 里的一张表，用 SKIP LOCKED 读取。"),
-]
+
+@dataclass(frozen=True)
+class Story:
+    locale: str
+    suffix: str
+    history: list[tuple[str, str]]
+    global_note: str
+    prompts: list[str]
+
+
+ENGLISH = Story(
+    "en-US",
+    "",
+    [
+        (
+            "Why do some customers get charged twice?",
+            "The payment webhook timed out and was retried. I raised the limit.",
+        ),
+        ("still broken", f"Retries can overlap, so the handler now stores the **event id** first:\n{FIX}"),
+        (
+            "Which queue should send the receipts?",
+            "A table in Postgres, read with `SKIP LOCKED`. It needs no new service.",
+        ),
+        ("Prices are integers in cents everywhere. Never use floats for money.", ""),
+        ("Let's page /orders by cursor instead of by offset.", "Done. The cursor is `(created_at, id)`."),
+        ("From now on, always run the migrations before the tests.", "Understood."),
+        ("The checkout tests fail on CI, but only around midnight.", "The coupon's expiry was compared in local time."),
+    ],
+    "Answer briefly, and use British spelling.",
+    [
+        "Add a VAT column to the invoice export.",
+        "looks good, commit it",
+        "How did we stop customers being charged twice?",
+    ],
+)
+CHINESE = Story(
+    "zh-CN",
+    ".zh-CN",
+    [
+        ("为什么有些顾客会被重复扣款？", "支付回调超时后被重试了。我调高了超时时间。"),
+        ("还是不行", f"重试可能并发到达，所以现在先写入**事件 ID**：\n{FIX}"),
+        ("发送收据该用哪种队列？", "Postgres 里的一张表，用 `SKIP LOCKED` 读取，不需要新的服务。"),
+        ("金额一律用整数表示，单位是分，不要用浮点数。", ""),
+        ("把 /orders 的分页从 offset 改成游标吧。", "已改好。游标是 `(created_at, id)`。"),
+        ("以后跑测试之前都要先执行迁移。", "明白。"),
+        ("结算的测试在 CI 上会失败，但只在午夜前后。", "优惠券的过期时间是按本地时间比较的。"),
+    ],
+    "回答要简短，用中文。",
+    ["给发票导出加一列增值税。", "可以，提交吧", "顾客被重复扣款的问题是怎么解决的？"],
+)
 
 
 def at(minutes_ago: int) -> str:
-    return (NEWEST - timedelta(minutes=minutes_ago)).strftime("%Y-%m-%dT%H:%M:%S.000Z")
+    return (NOW - timedelta(minutes=minutes_ago)).strftime("%Y-%m-%dT%H:%M:%S.000Z")
 
 
-def fill(client: Client, history: list[tuple[str, str]]) -> None:
+def fill(client: Client, story: Story) -> None:
     shown = [
-        {"id": f"shown-{age}", "at": at(age), "kind": "exchange" if reply else "note", "user": said, "assistant": reply}
-        for age, (said, reply) in zip(MINUTES_AGO, history, strict=True)
+        {"id": f"shown-{age}", "at": at(age), "session": session, "user": said, "assistant": reply}
+        | {"kind": "exchange" if reply else "note"}
+        for (session, age), (said, reply) in zip(WHEN, story.history, strict=True)
     ]
-    client.store(PROJECT, shown)
-    for place, (folder, count) in enumerate({PROJECT: 209, **OTHERS}.items(), 2):
+    note = {"id": "global", "at": at(9000), "kind": "note", "user": story.global_note, "workspace": GLOBAL}
+    client.store(PROJECT, [*shown, note])
+    for place, (folder, count) in enumerate({PROJECT: 207, **OTHERS}.items(), 4):
         client.store(folder, [{"id": f"{place}-{n}", "at": at(1440 * place + n), "user": "…"} for n in range(count)])
-    notes = [{"id": f"note-{n}", "at": at(9000), "kind": "note", "user": "…"} for n in range(3)]
-    client.store(PROJECT, [note | {"workspace": GLOBAL} for note in notes])
 
 
-def photograph(browser: Browser, history: list[tuple[str, str]], locale: str, name: str) -> None:
-    with tempfile.TemporaryDirectory() as folder, ThrowawayHome(Path(folder)) as home:
+def play(home: ThrowawayHome, story: Story) -> None:
+    """Two weeks of turns, of which all but the last session's are then dated back."""
+    with Host(home) as host:
+        for number in range(60):
+            prompt = story.prompts[number % 3] if number % 7 else story.history[2][0]
+            host.turn(prompt, session=f"earlier-{number // 4}", cwd=Path(PROJECT), reason="aborted")
+        with closing(sqlite3.connect(home.files.outbox)) as db, db:
+            for seq in range(1, 61):
+                date = at(1440 * (1 + int(13 * (1 - seq / 60) ** 1.3)))
+                db.execute("UPDATE recalls SET report = json_set(report, '$.at', ?) WHERE seq = ?", (date, seq))
+        for prompt in story.prompts:
+            host.turn(prompt, session="session-4763e1c2", cwd=Path(PROJECT), reason="aborted")
+
+
+def photograph(browser: Browser, story: Story) -> None:
+    def save(page: Page, name: str) -> None:
+        page.mouse.move(0, 0)
+        page.screenshot(path=CHECKOUT / "docs" / "images" / f"{name}{story.suffix}.png", animations="disabled")
+
+    options = {"viewport": {"width": 1160, "height": 760}, "device_scale_factor": 1.25, "locale": story.locale}
+    with tempfile.TemporaryDirectory() as folder, ThrowawayHome(Path(folder)) as home, ScriptedModel() as model:
         home.write_row()
-        client = Client(home)
-        fill(client, history)
-        size = {"width": 1160, "height": 734}
-        with browser.new_page(viewport=size, device_scale_factor=1.5, locale=locale, timezone_id="UTC") as page:
+        with closing(Client(home)) as client, browser.new_page(**options) as page:
+            fill(client, story)
+            play(home, story)
             page.goto(client.link(PROJECT))
+            reader = Reader(page, story.locale[:2])
             expect(page.get_by_role("radio")).to_have_count(len(OTHERS) + 3)
-            expect(page.get_by_text(history[0][0])).to_be_visible()
-            page.screenshot(path=CHECKOUT / "docs" / "images" / name, animations="disabled")
-        client.close()
+            expect(reader.card(story.history[0][0])).to_be_visible()
+            save(page, "ui")
+            if story is not ENGLISH:
+                return
+            reader.button("turns").click()
+            page.locator("summary").first.click()
+            expect(page.locator(".exact")).to_be_visible()
+            save(page, "turns")
+            panel = open_panel(page, start_web(Dsh(home, model))[1], "Memory")
+            expect(panel.get_by_role("article").first).to_be_visible()
+            save(page, "panel")
 
 
 if __name__ == "__main__":
     with chromium() as browser:
-        photograph(browser, ENGLISH, "en-US", "ui.png")
-        photograph(browser, CHINESE, "zh-CN", "ui.zh-CN.png")
+        for story in (ENGLISH, CHINESE):
+            photograph(browser, story)

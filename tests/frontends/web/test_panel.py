@@ -1,0 +1,97 @@
+"""The page inside the real dsh, with both ways of adding it."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from sidecar.service.table import TABLE
+from tests.frontends.web.panel import open_panel, start_web
+from tests.support.dsh import OLD, Dsh
+from tests.support.home import BUILTIN, PATIENT, SHIM, ThrowawayHome
+from tests.support.model import ScriptedModel
+from tests.support.node import NODE
+from tests.support.package import add_package
+
+FILES = ["", "/", "/ui/static/main.js", "/ui/static/missing.js"]
+JSON = {"Content-Type": "application/json"}
+
+
+@pytest.fixture(scope="module")
+def web(tmp_path_factory):
+    with ScriptedModel() as model, ThrowawayHome(tmp_path_factory.mktemp("panel")) as home:
+        home.install()
+        add_package(dsh := Dsh(home, model), "web")
+        running, link = start_web(dsh)
+        yield home, running, link, link.partition("/?")[0] + "/dsh-memory"
+
+
+def test_the_sidebar_opens_the_page_and_it_outlives_its_daemon(web, browser):
+    home, running, link, _ = web
+    folder = home.folder("shop")
+    running.session(cwd=folder).say("The staging host is heron.")
+    home.wait_for_prompt("The staging host is heron.", folder)
+    with browser.new_page(locale="en-US") as page:
+        panel = open_panel(page, link, "Memory")
+        expect(panel.get_by_role("heading", name="shop")).to_be_visible()
+        panel.get_by_role("button", name="Forget", exact=True).click()
+        home.run("stop")
+        panel.get_by_role("alertdialog").get_by_role("button", name="Forget").click()
+        expect(panel.get_by_role("article")).to_have_count(0)
+    assert home.export(cwd=folder) == []
+
+
+def test_every_route_is_behind_dshs_login(web, browser):
+    _, _, link, panel = web
+    with browser.new_context() as context:
+        client = context.request
+        assert {client.get(panel + path).status for path in FILES} == {401}
+        assert client.head(f"{panel}/").status == 401
+        assert {client.post(f"{panel}/ui/api/{name}", data={}).status for name in TABLE} == {401}
+
+        client.get(link)
+        assert [client.get(panel + path).status for path in FILES] == [404, 200, 200, 404]
+        assert client.post(f"{panel}/ui/api/health", data="{}", headers=JSON).status == 200
+        assert client.post(f"{panel}/ui/api/queue/list", data="{}", headers=JSON).status == 404
+        assert client.post(f"{panel}/ui/api/list", data="[", headers=JSON).status == 400
+        assert client.post(f"{panel}/ui/api/health", data="{}", headers={"Content-Type": "text/plain"}).status == 415
+        foreign = JSON | {"Origin": "http://127.0.0.1:1"}
+        assert client.post(f"{panel}/ui/api/health", data="{}", headers=foreign).status == 403
+        policy = client.get(f"{panel}/").headers["content-security-policy"]
+    assert "default-src 'none'" in policy
+    assert "frame-ancestors 'self'" in policy
+
+
+def test_the_package_alone_brings_the_panel_too(home, new_dsh, browser):
+    add_package(new_dsh, "web")
+    settings = [{"id": "memory-sidecar", "config": PATIENT | BUILTIN}]
+    (home.path / "profiles" / "web" / "cordis.patch.yml").write_text(json.dumps(settings))
+    running, link = start_web(new_dsh)
+    with browser.new_page(locale="zh-CN") as page:
+        expect(open_panel(page, link, "记忆").get_by_text("这里还没有记忆")).to_be_visible()
+    assert running.close() == 0
+
+
+def test_an_older_dsh_guards_the_routes_too(home, model, browser):
+    """The UI of its PyPI build does not start, with or without us."""
+    home.install()
+    running, link = start_web(Dsh(home, model, OLD))
+    panel = link.partition("/?")[0] + "/dsh-memory"
+    with browser.new_context() as context:
+        assert context.request.get(f"{panel}/").status == 401
+        assert context.request.post(f"{panel}/ui/api/list", data="{}", headers=JSON).status == 401
+    assert "memory" not in running.stderr
+
+
+@pytest.mark.parametrize(("status", "attempts"), [(204, 2), (404, 0)])
+def test_the_browser_half_lets_no_failure_escape_and_offers_only_what_is_served(home, status, attempts):
+    script = f"""
+        let attempts = 0
+        globalThis.fetch = async () => ({{ status: {status} }})
+        const slots = {{ inject: (_, use) => use(), register() {{ attempts++; throw new Error('no such slot') }} }}
+        const load = ({{ factory }}) => factory(() => ({{}})).apply({{ slots }})
+        globalThis.window = {{ __ModuleLoader__: {{ load }} }}
+        process.on('exit', () => console.log(attempts))
+    """
+    source = script + SHIM.with_name("client.js").read_text("utf-8")
+    assert home.execute([NODE, "-"], stdin=source).stdout == f"{attempts}\n"
