@@ -7,16 +7,19 @@ import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Any
 
 from sidecar.engine import requests
 from sidecar.engine.errors import StaleEditError
 from sidecar.engine.indexer import Indexer
-from sidecar.engine.ranking.packing import SEPARATOR
+from sidecar.engine.ranking import standing
+from sidecar.engine.ranking.excerpts import SEPARATOR, Excerpt
 from sidecar.engine.ranking.query import Query
-from sidecar.engine.recall import Recaller
+from sidecar.engine.ranking.recall import Reader
+from sidecar.engine.ranking.rules import Rule
+from sidecar.engine.recall import Embedder, Recaller, by_words
 from sidecar.engine.requests import Ids
 from sidecar.engine.storage.protocol import Filter, Store
 from sidecar.engine.text.terms import cost
@@ -24,7 +27,8 @@ from sidecar.model import contract
 from sidecar.model.contract import Stored
 from sidecar.model.errors import InvalidRequestError
 from sidecar.model.message import Message
-from sidecar.model.record import Listing, Record, Selection, SessionListing
+from sidecar.model.record import Listing, Page, Record, Selection, SessionListing
+from sidecar.model.scope import GLOBAL
 
 Reply = dict[str, object]
 
@@ -35,7 +39,7 @@ MAX_COMPLETIONS = 5
 class Operations:
     def __init__(self, store: Store, indexer: Indexer, user_file: str | None) -> None:
         self._user_file = user_file
-        self._store, self._indexer, self._recaller = store, indexer, Recaller(store, indexer)
+        self._store, self._indexer, self._recaller = store, indexer, Recaller(store)
         # A `Message` that is returned stands under `result`.
         self.by_name: dict[str, tuple[type[Message], Callable[[Ids, Any], Reply | Message]]] = {
             "recall-context": (requests.Recall, self._recall),
@@ -54,6 +58,10 @@ class Operations:
             (contract.SEARCH, self._search),
             (contract.FORGET_MANY, lambda ids, asked: contract.Ids(ids=store.forget(_selected(ids, asked)))),
             (contract.EDIT, self._edit),
+            (contract.THREADS, self._threads),
+            (contract.THREAD, lambda ids, asked: contract.Thread(turns=self._thread(ids, asked.memory_id))),
+            (contract.RULES, self._rules),
+            (contract.DROP_RULES, self._drop_rules),
             (contract.MOVE, lambda ids, asked: contract.Moved(moved=store.move(ids.scope, asked.to))),
             (contract.WORKSPACES, lambda ids, _: contract.Workspaces(workspaces=store.workspaces(ids.scope))),
         ]
@@ -76,27 +84,61 @@ class Operations:
             if (
                 self._user_file
                 and not ids.tenant_id
-                and Path(self._user_file).read_text("utf-8").strip() == ids.user_id
+                and Path(self._user_file).read_text("utf-8-sig").strip() == ids.user_id
             ):
                 return ids.kept_under(self._store.local_user(ids.scope.user))
         return ids
 
     def _recall(self, ids: Ids, asked: requests.Recall) -> Reply:
-        zone, words_only = asked.timezone, asked.strategy == "rules-only"
-        query = Query.of_prompt(asked.query, datetime.fromisoformat(asked.reference_time), zone)
-        items = self._recaller.recall(
-            ids.scope, query, tokens=asked.max_tokens, exclude=asked.exclude, zone=zone, words_only=words_only
-        )
+        zone, embedder = asked.timezone, self._embedder()
+        query = _query(asked)
+        reader = Reader(asked.max_tokens, zone, ids.session_id or None, asked.mid_session, frozenset(asked.exclude))
+        embed = by_words if asked.strategy == "rules-only" else embedder
+        lines, recalled = self._recaller.recall(ids.scope, query, embed, reader, with_standing=asked.standing)
+        items = [_item(each, zone) for each in sorted(recalled.excerpts, key=lambda each: each.turns[-1].order)]
         text = SEPARATOR.join(item.content for item in items)
-        resolved = "rules-only" if query.meaning is None else "hybrid"
+        extras = contract.RecallExtras(
+            standing="\n".join(lines.values()),
+            standing_ids=[rule.entry.record.id for rule in lines],
+            covered_ids=standing.ids(lines),
+            silence=recalled.silence,
+        )
+        resolved = "hybrid" if embedder.was_used else "rules-only"
         return {
-            "hasContext": bool(items),
+            "hasContext": bool(items or lines),
             "contextText": text,
             "context": {"content": text, "estimatedTokens": math.ceil(cost(text)), "output": asked.output},
             "itemCount": len(items),
             "items": items,
             "routing": {"requestedStrategy": asked.strategy, "resolvedStrategy": resolved},
+            **extras.wire(),
         }
+
+    def _embedder(self) -> Embedder:
+        self._indexer.wait_for_index()
+        return Embedder(self._indexer)
+
+    def _threads(self, ids: Ids, asked: contract.FindThreads) -> contract.Threads:
+        checked = requests.Recall.parse(asked.model_dump(exclude_none=True))
+        zone, query = checked.timezone, _query(checked)
+        found = self._recaller.threads(ids.scope, query, self._embedder(), asked.max_tokens, zone, set(asked.exclude))
+        return contract.Threads(items=[_item(each, zone) for each in found])
+
+    def _thread(self, ids: Ids, memory_id: str) -> list[Record]:
+        self._indexer.wait_for_index()
+        return self._recaller.thread(ids.scope, memory_id)
+
+    def _rules(self, ids: Ids, _: Message) -> contract.Rules:
+        self._indexer.wait_for_index()
+        return contract.Rules(rules=[_rule(rule) for rule in self._recaller.rules(ids.scope)])
+
+    def _drop_rules(self, ids: Ids, asked: contract.DropRules) -> contract.Ids:
+        self._indexer.wait_for_index()
+        named = [rule for rule in self._recaller.rules(ids.scope) if rule.entry.record.id in asked.ids]
+        wanted = Filter(ids.scope, all_workspaces=True, ids=[rule.entry.record.id for rule in named])
+        if retiring := [rule.retired_by.record.id for rule in named if rule.retired_by and not asked.dropped]:
+            self._store.set_dropped(replace(wanted, ids=retiring), dropped=True)
+        return contract.Ids(ids=self._store.set_dropped(wanted, dropped=asked.dropped))
 
     def _remember(self, ids: Ids, asked: requests.Remember) -> Reply:
         user, assistant = (
@@ -153,7 +195,7 @@ class Operations:
         self._indexer.wake()
         return contract.Edited(record=record)
 
-    def _list(self, ids: Ids, asked: Listing) -> contract.Listed:
+    def _list(self, ids: Ids, asked: Listing) -> Page:
         since, until = (datetime.fromisoformat(at) if at else None for at in (asked.since, asked.until))
         wanted = replace(_selected(ids, asked), since=since, until=until)
         return self._store.page(wanted, _size(asked.limit), asked.cursor, oldest_first=asked.oldest_first)
@@ -170,8 +212,41 @@ class Operations:
         if not asked.query.strip():
             raise InvalidRequestError("query: must not be blank")
         wanted, end = Filter(ids.scope, asked.all_workspaces, with_global=True), asked.offset + _size(asked.limit)
-        hits = self._recaller.search(wanted, Query.of_typing(asked.query), end + 1)
+        hits = self._recaller.search(wanted, Query.of_typing(asked.query), self._embedder(), end + 1)
         return contract.Hits(hits=hits[asked.offset : end], more=len(hits) > end)
+
+
+def _query(asked: requests.Recall) -> Query:
+    return Query.of_prompt(asked.query, datetime.fromisoformat(asked.reference_time), asked.timezone)
+
+
+def _item(excerpt: Excerpt, zone: tzinfo | None) -> contract.RecallItem:
+    record = excerpt.lead.record
+    return contract.RecallItem(
+        memory_id=record.id,
+        type=record.kind,
+        content=excerpt.text(zone),
+        at=record.at,
+        memory_ids=[turn.record.id for turn in excerpt.turns],
+        passage_ids=excerpt.passage_ids,
+        scores=dict(excerpt.scores),
+    )
+
+
+def _rule(rule: Rule) -> contract.Rule:
+    record = rule.entry.record
+    return contract.Rule(
+        id=record.id,
+        kind=record.kind,
+        at=record.at,
+        workspace=record.workspace,
+        text=rule.text,
+        everywhere=rule.everywhere or record.workspace == GLOBAL,
+        referent=rule.referent or None,
+        later=rule.later[1] if rule.later else None,
+        dropped=rule.entry.dropped,
+        retired_by=(note.record.quote or note.record.user) if (note := rule.retired_by) else None,
+    )
 
 
 def _size(limit: int) -> int:

@@ -1,119 +1,104 @@
-"""Recall for a model and search for a person, from the query to the reply."""
+"""Joins ranking to the store and the models: recall for a model, search for a person, and what stands."""
 
-import math
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from datetime import tzinfo
-from itertools import islice
-
-import numpy as np
 
 from sidecar.engine.indexer import Indexer
 from sidecar.engine.models import Role
-from sidecar.engine.ranking import relevance, scoring, selection
-from sidecar.engine.ranking.exchange import PASSAGE_ID, Shelf
-from sidecar.engine.ranking.packing import Had
-from sidecar.engine.ranking.pool import Pool, gather, top
-from sidecar.engine.ranking.query import Query
-from sidecar.engine.ranking.scoring import Scores
-from sidecar.engine.storage.corpus import Corpus
-from sidecar.engine.storage.protocol import Filter, Snapshot, Store
-from sidecar.model.contract import RecallItem
-from sidecar.model.record import Hit
-from sidecar.model.scope import Scope
+from sidecar.engine.ranking import browsing, recall, rules, standing, threads
+from sidecar.engine.ranking.excerpts import Excerpt
+from sidecar.engine.ranking.parameters import FITTED, Parameters
+from sidecar.engine.ranking.query import Embed, Query
+from sidecar.engine.ranking.recall import Reader, Recalled
+from sidecar.engine.ranking.rules import Rule
+from sidecar.engine.storage.protocol import Filter, Store
+from sidecar.engine.text import embedding, terms
+from sidecar.engine.text.analysis import STANDS
+from sidecar.engine.text.embedding import Meaning, Space
+from sidecar.model.record import Hit, Record
+from sidecar.model.scope import GLOBAL, Scope
 
-# The cosine from which a search shows a record that has none of its words.
-CLOSE = 0.45
+# The most records whose rules are listed.
+LISTED = 5000
 
 
+class Embedder:
+    """The `Embed` of one request. It waits for a model only when that is needed, and asks each once."""
+
+    def __init__(self, indexer: Indexer) -> None:
+        self._indexer, self._meanings = indexer, dict[tuple[Role, str], Meaning | None]()
+
+    def __call__(self, space: Space, text: str) -> Meaning | None:
+        role = embedding.SPACES[space]
+        if (role, text) not in self._meanings:
+            encoder = self._indexer.encoder(role)
+            self._meanings[role, text] = embedding.meaning(role, encoder, text) if encoder else None
+        return self._meanings[role, text]
+
+    @property
+    def was_used(self) -> bool:
+        return any(self._meanings.values())
+
+
+def by_words(space: Space, text: str) -> None:
+    """The `Embed` of a search without any model."""
+
+
+@dataclass(frozen=True)
 class Recaller:
-    def __init__(self, store: Store, indexer: Indexer) -> None:
-        self._store, self._indexer = store, indexer
+    store: Store
+    parameters: Parameters = FITTED
 
     def recall(
-        self, scope: Scope, query: Query, *, tokens: int, exclude: Sequence[str], zone: tzinfo | None, words_only: bool
-    ) -> list[RecallItem]:
-        wanted = Filter(scope, with_global=True)
-        if query.is_small_talk or not self._prepare(query, wanted, words_only=words_only):
-            return []
-        with self._store.snapshot(wanted) as snapshot:
-            corpus = snapshot.corpus()
-            if corpus is None:
-                return []
-            had = _had(snapshot, corpus, exclude)
-            own = np.array(sorted(had.entries), np.int64)
-            pool = gather(snapshot, corpus, query, own)
-            if pool is None:
-                return []
-            scores = scoring.score(pool, query)
-            if not relevance.is_relevant(pool, query, scores.total, ~np.isin(pool.entries, own)[pool.owner]):
-                return []
-            shelf = Shelf(snapshot, corpus)
-            packer = selection.select(shelf, pool, query, scores.total, had, tokens, zone)
-            return [
-                RecallItem(
-                    memory_id=shelf[entry].record.id,
-                    type=shelf[entry].record.kind,
-                    content=text,
-                    at=shelf[entry].record.at,
-                    passage_ids=[shelf[entry].passage_id(number) for number in sorted(packer.shown[entry])],
-                    scores=_explain(pool, scores, entry),
-                )
-                for entry, text in packer.texts().items()
-            ]
+        self, scope: Scope, query: Query, embed: Embed, reader: Reader, *, with_standing: bool
+    ) -> tuple[dict[Rule, str], Recalled]:
+        """The standing rules with their lines, and the threads that fit in the rest of the budget."""
+        imported = self._from_elsewhere(scope) if with_standing else []
+        with self.store.snapshot(Filter(scope, with_global=True)) as index:
+            lines = {}
+            if with_standing:
+                found = rules.revised(index, [*imported, *standing.considered(index, query)])
+                found = [rule for rule in found if rule.entry.record.id not in reader.has]
+                room = min(standing.TOKENS, reader.tokens / 2)
+                lines = standing.choose(index, query, embed, found, room, reader.zone)
+                left = reader.tokens - sum(terms.cost(f"{line}\n") for line in lines.values())
+                reader = replace(reader, tokens=left, has={*reader.has, *standing.ids(lines)})
+            return lines, recall.recall(index, query, embed, reader, self.parameters)
 
-    def search(self, wanted: Filter, query: Query, limit: int) -> list[Hit]:
-        if not self._prepare(query, wanted, words_only=False):
-            return []
-        with self._store.snapshot(wanted) as snapshot:
-            corpus = snapshot.corpus()
-            pool = corpus and gather(snapshot, corpus, query, np.empty(0, np.int64), len(corpus.bodies))
-            return list(islice(_hits(snapshot, pool, query), limit)) if pool else []
+    def threads(
+        self, scope: Scope, query: Query, embed: Embed, tokens: int, zone: tzinfo | None, has: Collection[str] = ()
+    ) -> list[Excerpt]:
+        """The best first, however weak the evidence."""
+        with self.store.snapshot(Filter(scope, with_global=True)) as index:
+            return recall.search(index, query, embed, Reader(tokens, zone, has=has), self.parameters)
 
-    def _prepare(self, query: Query, wanted: Filter, *, words_only: bool) -> bool:
-        """Gives the query its meaning, unless there is nothing to search."""
-        self._indexer.wait_for_index()
-        with self._store.snapshot(wanted) as snapshot:
-            if snapshot.corpus() is None:
-                return False
-        role: Role = "own" if "own" in self._indexer.roles() else "english"
-        if not words_only and (encoder := self._indexer.encoder(role)) and encoder.reads(query.gist):
-            query.index, query.meaning = role, encoder.meaning(query.gist)
-        return True
+    def thread(self, scope: Scope, record_id: str) -> list[Record]:
+        """The turns of the thread that holds this record, in order. Empty for an unknown id."""
+        with self.store.snapshot(Filter(scope, with_global=True)) as index:
+            thread = threads.of_record(index, record_id)
+        return [turn.record for turn in thread.turns] if thread else []
 
+    def rules(self, scope: Scope) -> list[Rule]:
+        """The newest first, with those that were dropped and without those that were taken back."""
+        imported = self._from_elsewhere(scope)
+        with self.store.snapshot(Filter(scope, with_global=True)) as index:
+            own = rules.stated(index, index.load(index.latest(LISTED, flag=STANDS)))
+            found = [rule for rule in rules.revised(index, [*imported, *own]) if rule.sentences]
+        return sorted(found, key=lambda rule: rule.entry.order, reverse=True)
 
-def _had(snapshot: Snapshot, corpus: Corpus, exclude: Sequence[str]) -> Had:
-    given = np.array([found.groups() for name in exclude if (found := PASSAGE_ID.search(name))], np.int64).reshape(
-        -1, 2
-    )
-    places = zip(corpus.find(given[:, 0]).tolist(), given[:, 1].tolist(), strict=True)
-    return Had(set(corpus.entries(np.array(snapshot.bodies(exclude), np.int64)).tolist()), set(places))
+    def search(self, wanted: Filter, query: Query, embed: Embed, limit: int) -> list[Hit]:
+        with self.store.snapshot(wanted) as index:
+            return browsing.search(index, query, embed, limit)
 
-
-def _hits(snapshot: Snapshot, pool: Pool, query: Query) -> Iterator[Hit]:
-    """Each exchange that has a word of the query, or is close in meaning, with its best such passage."""
-    scores, shelf, seen = scoring.score(pool, query), Shelf(snapshot, pool.corpus), set()
-    counts = pool.counts[:, [term in query.terms for term in pool.terms]]
-    whole = counts.any(axis=1) | (pool.cosines >= CLOSE)
-    exact = (np.add.reduceat(counts, pool.first).min(axis=1, initial=1) > 0)[pool.owner] & counts.any(axis=1)
-    # The index only knows hashes of a word's beginning, so the text has the last word.
-    begun = re.compile(re.escape(query.prefix), re.IGNORECASE)
-    eligible = scores.total * (whole | pool.counts.any(axis=1))
-    best = 0.0
-    for slot in top(eligible, len(eligible)):
-        if eligible[slot] < selection.FLOOR * best and not exact[slot]:
-            continue
-        entry, number = int(pool.entries[pool.owner[slot]]), int(pool.numbers[slot])
-        if entry not in seen and (whole[slot] or begun.search(shelf[entry].text(number))):
-            seen.add(entry)
-            best = max(best, eligible[slot])
-            exchange = shelf[entry]
-            yield Hit(record=exchange.record, passage=exchange.text(number), scores=_explain(pool, scores, entry))
-
-
-def _explain(pool: Pool, scores: Scores, entry: int) -> dict[str, float]:
-    """The scores of the entry's best passages. A correction may have been found without any."""
-    own = pool.entries[pool.owner] == entry
-    named = {"total": scores.total, "words": scores.words, "meaning": pool.cosines}
-    best = {name: float(np.fmax.reduce(values[own], initial=np.nan)) for name, values in named.items()}
-    return {"total": 0.0} | {name: round(value, 3) for name, value in best.items() if not math.isnan(value)}
+    def _from_elsewhere(self, scope: Scope) -> list[Rule]:
+        """The rules that were said in other workspaces to hold everywhere, after what was said there later."""
+        with self.store.snapshot(Filter(scope, all_workspaces=True)) as index:
+            entries = index.load(index.declared_everywhere(standing.CANDIDATES))
+        found = []
+        for workspace in dict.fromkeys(entry.record.workspace for entry in entries):
+            if workspace not in (scope.workspace or None, GLOBAL):
+                with self.store.snapshot(Filter(replace(scope, workspace=workspace))) as index:
+                    there = [entry for entry in entries if entry.record.workspace == workspace]
+                    found += rules.revised(index, rules.stated(index, there, only_everywhere=True))
+        return found

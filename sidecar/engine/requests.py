@@ -80,6 +80,8 @@ class Recall(Strict):
     reference_time: Time
     max_tokens: int = Field(1024, gt=0, lt=2**53)
     exclude: list[str] = Field(default_factory=list)
+    standing: bool = False
+    mid_session: bool = False
 
 
 class Said(Strict):

@@ -2,8 +2,10 @@
 
 The base is GoodMemory's: `GET /healthz` and `POST /memory/<operation>` with a JSON body that holds `scope`.
 A bridge that lists `EXTENSION` under `extensions` in `/healthz` also takes the operations typed below, and
-`memoryId` and `kind` in `remember`, and `exclude` in `recall-context`. Extension operations match the scope's user,
-agent and workspace exactly, and ignore its session. Their replies stand under `result`.
+`memoryId` and `kind` in `remember`, and three more fields in `recall-context`: `exclude`, the ids of what the session
+has; `standing`, to be given the user's notes and rules; and `midSession`, for a prompt that has turns before it.
+Extension operations match the scope's user, agent and workspace exactly, and ignore its session. Their replies stand
+under `result`.
 """
 
 from dataclasses import dataclass
@@ -75,7 +77,7 @@ class Health(Message):
 
 
 class RecallItem(Message):
-    """One of `items` from `recall-context`.
+    """One of `items` from `recall-context`: a thread, under its best match's id. `memory_ids` name its turns.
 
     `passage_ids` name what `contextText` shows of it, and change on an edit. They, and memory ids, go in `exclude`.
     """
@@ -84,8 +86,79 @@ class RecallItem(Message):
     type: Kind
     content: str
     at: str
+    memory_ids: list[str] = []
     passage_ids: list[str]
     scores: dict[str, float]
+
+
+# Why a prompt got no thread.
+Silence = Literal["no_subject", "follow_up", "no_match", "unrelated", "already_given", "no_room"]
+
+
+class RecallExtras(Message):
+    """More fields in the reply to `recall-context`. `standing` shares `maxTokens` with `contextText`."""
+
+    standing: str = ""
+    standing_ids: list[str] = []
+    # Those of them that `standing` shows whole, which can go in `exclude`.
+    covered_ids: list[str] = []
+    silence: Silence | None = None
+
+
+class FindThreads(Request):
+    """For a question that was asked on purpose: the best threads that fit, however weak the evidence."""
+
+    query: str
+    max_tokens: int = 4000
+    exclude: list[str] = Field(default_factory=list)
+    timezone: str | None = None
+
+
+class Threads(Message):
+    """The best first."""
+
+    items: list[RecallItem]
+
+
+class OpenThread(Request):
+    memory_id: Name
+
+
+class Thread(Message):
+    """In order. Empty for an id that is not in the scope or among the global notes."""
+
+    turns: list[Record]
+
+
+class Rule(Message):
+    """What stands of one record: a note, or the lasting instructions in an exchange."""
+
+    id: str
+    kind: Kind
+    at: str
+    workspace: str | None
+    text: str
+    everywhere: bool
+    # What it refers to in the turn before.
+    referent: str | None
+    # A later remark of the user's that may bear on it.
+    later: str | None
+    dropped: bool
+    # The words of the user's by which a note retired it.
+    retired_by: str | None = None
+
+
+class Rules(Message):
+    """Of the scope, and those of other workspaces that hold everywhere. The newest first."""
+
+    rules: list[Rule]
+
+
+class DropRules(Request):
+    """Stops these rules from standing, or lets dropped and retired ones stand again. Their records stay."""
+
+    ids: list[Name]
+    dropped: bool = True
 
 
 class Records(Request):
@@ -106,12 +179,6 @@ class Known(Request):
 
 class Ids(Message):
     ids: list[str]
-
-
-class Listed(Page):
-    """`unreadable` counts the records of this page that damage has taken. Even an empty page may have a `next`."""
-
-    unreadable: int = 0
 
 
 class Search(Request):
@@ -173,7 +240,7 @@ class Workspaces(Message):
 
 REMEMBER_MANY = Route("remember-many", Records, Stored)
 KNOWN = Route("known", Known, Ids)
-LIST = Route("list", Listing, Listed)
+LIST = Route("list", Listing, Page)
 SESSIONS = Route("sessions", SessionListing, Sessions)
 COMPLETE = Route("complete", Complete, Ids)
 SEARCH = Route("search", Search, Hits)
@@ -181,4 +248,8 @@ SEARCH = Route("search", Search, Hits)
 FORGET_MANY = Route("forget-many", Selection, Ids)
 EDIT = Route("edit", Edit, Edited)
 MOVE = Route("move", Move, Moved)
+THREADS = Route("threads", FindThreads, Threads)
+THREAD = Route("thread", OpenThread, Thread)
+RULES = Route("rules", Request, Rules)
+DROP_RULES = Route("drop-rules", DropRules, Ids)
 WORKSPACES = Route("workspaces", Request, Workspaces)

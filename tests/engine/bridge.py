@@ -80,6 +80,9 @@ class Memory:
     def elsewhere(self, workspace, agent="dsh"):
         return self.bridge.memory(self.scope["userId"], workspace, agent)
 
+    def in_session(self, session):
+        return Memory(self.bridge, self.scope | {"sessionId": session})
+
     def post(self, operation, **fields):
         body = {"scope": self.scope, "caller": self.scope | {"authorizedOperations": [operation]}, **fields}
         return self.bridge.send("POST", f"/memory/{operation}", json.dumps(body), {"authorization": f"Bearer {TOKEN}"})

@@ -68,7 +68,9 @@ def test_an_edit_keeps_the_record_and_renews_its_passages(memory):
     (before,) = memory.call("recall-context", query="gazebo")["items"]
 
     edited = memory.elsewhere("x").call("edit", memoryId="a", user="The gazebo is red.")["record"]
-    assert [edited] == memory.records() == [record("a", "The gazebo is red.", "Lovely.")]
+    assert [edited] == memory.records()
+    assert edited.pop("editedAt") > edited["at"]
+    assert edited == record("a", "The gazebo is red.", "Lovely.")
     assert "red" in memory.recall("gazebo", exclude=before["passageIds"])
     assert memory.search("blue") == []
     assert memory.call("edit", memoryId="nope", user="x") == {"record": None, "conflict": False}
@@ -116,7 +118,7 @@ def test_forgotten_and_edited_text_leaves_every_file(start, database):
 def test_any_text_is_recalled_as_text(memory, text):
     memory.add(record("a", f"marmalade {text}"))
 
-    assert text in memory.recall(f"marmalade {text}")
+    assert text.replace("\0", "\ufffd") in memory.recall(f"marmalade {text}")
 
 
 def test_a_blank_record_is_kept_and_disturbs_no_recall(memory):

@@ -11,7 +11,7 @@ import importlib.metadata, Stemmer
 importlib.metadata.version = lambda name: "0.1"
 class Backwards:
     def __init__(self, *arguments): pass
-    def stemWords(self, words): return [word[::-1] for word in words]
+    def stemWord(self, word): return word[::-1]
 Stemmer.Stemmer = Backwards
 """
 COUNT = 2000

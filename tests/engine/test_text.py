@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from sidecar.engine.text import passages, timewords
-from sidecar.engine.text.terms import cost
+from sidecar.engine.text.terms import cost, terms
 from tests.engine.bridge import record
 
 PIECES = [
@@ -86,3 +86,16 @@ def test_time_words(text, span):
     found, _ = timewords.find(text, datetime(2026, 3, 11, 12, tzinfo=UTC), UTC)
 
     assert (found and " ".join(str(datetime.fromtimestamp(end, UTC).date()) for end in found)) == span
+
+
+@pytest.mark.parametrize(
+    ("text", "same_as"),
+    [("किताबें", "किताब"), ("резервные копии", "резервная копия"), ("ＲＥＤＩＳ", "redis"), ("l'école", "école")],
+)
+def test_forms_of_a_word_share_its_term(text, same_as):
+    assert terms(text) == terms(same_as)
+    assert len(terms(text)) == len(text.split())
+
+
+def test_a_chinese_word_keeps_a_character_that_is_also_a_filler():
+    assert {"哈希", "目的", "其他"} <= set(terms("哈哈，哈希的目的和其他"))

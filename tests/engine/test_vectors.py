@@ -27,9 +27,9 @@ def test_a_store_is_embedded_by_models_that_come_later_and_is_searchable_across_
     encode, scope = Encoder(model_files["multilingual"]).encode, Ids.parse(bridge.memory("u").scope).scope
     with closing(SqliteStore(database)) as store, store.snapshot(Filter(scope)) as snapshot:
         for index, question, answer in [
-            ("multilingual", "我的车是什么颜色？", facts[0]),
-            ("foreign", "When is the database backed up?", facts[1]),
+            ("translated", "我的车是什么颜色？", facts[0]),
+            ("other", "When is the database backed up?", facts[1]),
         ]:
-            (body,) = snapshot.nearest(index, encode(question), 1).tolist()
-            assert snapshot.load(body)[0].user == answer
-        assert [snapshot.has_vectors(index) for index in ("english", "foreign", "own")] == [True, True, False]
+            (body,) = snapshot.nearest(index, encode(question), 1)
+            assert snapshot.load([body])[0].record.user == answer
+        assert [snapshot.has_vectors(index) for index in ("english", "other", "own")] == [True, True, False]

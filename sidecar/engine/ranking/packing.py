@@ -1,111 +1,179 @@
-"""Filling the budget: passages with their corrections and context, nothing twice, the newest first."""
+"""Filling the budget with threads: for each its subject, the passages that answer, its ending and later mentions."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import tzinfo
 
-from sidecar.engine.ranking.corrections import Correction, Corrections
-from sidecar.engine.ranking.exchange import Place, Shelf
-from sidecar.engine.ranking.repeats import Repeats
-from sidecar.engine.text import cues, terms
+import numpy as np
 
-SEPARATOR = "\n\n"
-# After this many exchanges did not fit, the budget counts as full: what would still fit is short rather than good.
-MAX_MISSES = 3
+from sidecar.engine.arrays import Array
+from sidecar.engine.ranking import excerpts, mentions, scoring, threads
+from sidecar.engine.ranking.candidates import Candidates
+from sidecar.engine.ranking.excerpts import Excerpt
+from sidecar.engine.ranking.threads import Thread
+from sidecar.engine.storage.index import Entry, Index
+from sidecar.engine.text import terms, turns
+
+# A side of at most this many tokens is shown whole, since its parts would cost about as much.
+BRIEF_TOKENS, BRIEF_ENDING_TOKENS = 70, 110
+# About what a further turn costs beside its passage: a heading, or the request.
+TURN_TOKENS = 12
+# So many of the best threads are searched for later mentions.
+FOLLOWED = 3
+# After this many passages did not fit, the budget counts as full: what would still fit is short rather than good.
+MAX_MISSES = 6
+# The cosine below which texts have nothing to do with each other.
+ALIKE = 0.2
+# A request with fewer words needs the thread's first one beside it.
+SUBJECT_WORDS = 4
 
 
-@dataclass
-class Had:
-    """What the reader has already: whole entries, which are its own conversation, and passages that it was given."""
-
-    entries: Set[int] = frozenset()
-    places: Set[Place] = frozenset()
-
-    def __contains__(self, place: Place) -> bool:
-        return place[0] in self.entries or place in self.places
+@dataclass(frozen=True)
+class Limits:
+    tokens: float
+    threads: int
+    # How far below the best passage's log-odds one may be to bring in a thread. Within a thread, one more.
+    margin: float
 
 
 @dataclass
 class Packer:
-    shelf: Shelf
-    room: float
+    index: Index
+    found: Candidates
+    scores: Array
+    limits: Limits
     zone: tzinfo | None
-    had: Had
-    repeats: Repeats
-    corrections: Corrections
-    # For an entry such as "the second one", the passage that it answers.
-    answers: Mapping[int, Place]
-    shown: dict[int, set[int]] = field(default_factory=dict)
-    _costs: dict[int, float] = field(default_factory=dict)
-    _misses: int = 0
+    # The ids of records that the reader has, or must not be given.
+    without: Collection[str] = ()
+    chosen: list[Excerpt] = field(default_factory=list)
+    _costs: list[float] = field(default_factory=list)
+    _threads: list[Thread] = field(default_factory=list)
+    # The records of which the user's side is shown. More of what they pasted would add little.
+    _pasted: set[int] = field(default_factory=set)
+    _said: list[set[int]] = field(default_factory=list)
 
-    def offer(self, place: Place) -> None:
-        """Takes the passage if it is news and fits, with whatever must come with it."""
-        entry, number = place
-        opens = entry not in self.shown
-        if place in self.had or number in self.shown.get(entry, ()) or (opens and self._misses >= MAX_MISSES):
-            return
-        if self.shelf[entry].cost(number) > self.room:
-            self._misses += opens
-            return
-        if self.repeats.has(self.shelf[entry], number) or (opens and self._is_idle(place)):
-            return
-        corrections = self._corrections_of(entry)
-        if any(each.certain and each.places[0] in self.had for each in corrections):
-            return
-        newer = [each for correction in corrections for each in correction.places if each not in self.had]
-        context = [each for each in self._context(entry) if each not in self.had]
-        if not self._take([place, *newer, *context]) and opens:
-            self._misses += 1
-            # Short of room, the newer value goes alone. A first passage goes without its context.
-            self._take(newer or ([] if self.shown else [place]))
+    def pack(self) -> list[Excerpt]:
+        """Greedily by likelihood per token, as for a knapsack. The best thread comes first."""
+        found = self.found
+        slots = np.argsort(-self.scores)[: int(self.limits.tokens / 12) + 8]
+        slots = slots[~found.passages["idle"][slots]]
+        slots = slots[self.scores[slots] >= -self.limits.margin - 1]
+        owners, sizes = found.owner[slots], found.passages["tokens"][slots] + 4.0
+        is_open, waiting, misses = np.zeros(len(found.entries), bool), np.ones(len(slots), bool), 0
+        while misses < MAX_MISSES and waiting.any():
+            worth = self.scores[slots] - np.log(sizes + TURN_TOKENS * ~is_open[owners])
+            place = int(np.where(waiting, worth, -np.inf).argmax())
+            waiting[place] = False
+            entry, slot = found.entries[owners[place]], slots[place]
+            taken = self._offer(entry, int(slot - found.starts[owners[place]]), float(self.scores[slot]))
+            is_open[owners[place]] |= bool(taken)
+            misses += taken is False
+        return self.chosen
 
-    def texts(self) -> dict[int, str]:
-        """By entry, the newest first, except that an answer follows what it answers."""
-
-        def position(entry: int) -> tuple[int, int, bool]:
-            lead = self.answers[entry][0] if entry in self.answers and self.answers[entry][0] in self.shown else entry
-            return *self.shelf[lead].order, lead == entry
-
-        return {
-            entry: self._render(entry, self.shown[entry]) for entry in sorted(self.shown, key=position, reverse=True)
-        }
-
-    def _is_idle(self, place: Place) -> bool:
-        """A bare "Noted.", or a request whose short reply only repeated what the reader has."""
-        exchange, number = self.shelf[place[0]], place[1]
-        reply = exchange.first_reply
-        if number >= reply:
-            return self.repeats.says_nothing(exchange, number)
-        states = exchange.passages["cues"][number] and not cues.is_question(exchange.text(number))
-        return reply == exchange.size - 1 and not states and self.repeats.has(exchange, reply)
-
-    def _corrections_of(self, entry: int) -> list[Correction]:
-        found = list(self.corrections.of(entry))
-        for correction in found:
-            found += [later for later in self.corrections.of(correction.places[0][0]) if later not in found]
-        return found
-
-    def _context(self, entry: int) -> list[Place]:
-        """A choice makes no sense without the options, nor do the options without the choice."""
-        pairs = [(offer, (answer, 0)) for answer, offer in self.answers.items() if entry in (answer, offer[0])]
-        return [place for pair in pairs for place in pair]
-
-    def _take(self, places: list[Place]) -> bool:
-        shown = {entry: set(self.shown.get(entry, ())) for entry, _ in places}
-        for entry, number in places:
-            shown[entry].add(number)
-        costs = {entry: terms.cost(self._render(entry, numbers) + SEPARATOR) for entry, numbers in shown.items()}
-        extra = sum(cost - self._costs.get(entry, 0) for entry, cost in costs.items())
-        if extra > self.room:
+    def _offer(self, entry: Entry, number: int, score: float) -> bool | None:
+        """Whether the passage fitted. None if it was not wanted."""
+        rows = entry.analysis.passages
+        start = int(rows["terms"][:number].sum())
+        keys = set(entry.analysis.keys[start : start + int(rows["terms"][number])].tolist())
+        if entry.record.id in self.without or not keys or any(keys <= other for other in self._said):
+            return None
+        if rows["by_user"][number] and rows["language"][number] < 50 and entry.body in self._pasted:
+            return None
+        place = next((place for place, thread in enumerate(self._threads) if entry in thread.turns), None)
+        if place is None and not self._may_open(entry, score):
+            return None
+        if rows["tokens"][number] > self.limits.tokens - sum(self._costs):
             return False
-        self.room -= extra
-        self.shown |= shown
-        self._costs |= costs
-        for entry, number in places:
-            self.repeats.note(self.shelf[entry], number)
+        if place is None:
+            taken = self._open(entry, number, score)
+        else:
+            taken = self._commit({place: _with(self.chosen[place], entry, number)})
+        if taken:
+            self._said.append(keys)
+            if rows["by_user"][number]:
+                self._pasted.add(entry.body)
+        return taken
+
+    def _may_open(self, entry: Entry, score: float) -> bool:
+        """A record needs some likeness to the prompt of its own, however good its neighbours and its wording."""
+        scores = scoring.explain(self.found, entry, score)
+        is_alike = scores["words"] > 0 or scores.get("meaning", 0) >= ALIKE
+        return len(self.chosen) < self.limits.threads and score >= -self.limits.margin and is_alike
+
+    def _open(self, entry: Entry, number: int, score: float) -> bool:
+        thread = threads.around(self.index, [entry])[entry.body]
+        excerpt = self._framed(thread, entry, number, score)
+        place = len(self.chosen)
+        changes, opened = {place: excerpt}, [thread]
+        later = (
+            mentions.latest(self.index, excerpt.text(None).partition("\n")[2], thread.turns[-1])
+            if place < FOLLOWED
+            else None
+        )
+        if later and later[0].record.id not in self.without:
+            other = next((other for other, each in enumerate(self._threads) if later[0] in each.turns), None)
+            if other is None:
+                opened.append(threads.around(self.index, [later[0]])[later[0].body])
+                changes[place + 1] = self._framed(opened[1], *later, score)
+            else:
+                changes[other] = _with(self.chosen[other], later[0], later[1])
+        if self._commit(changes):
+            self._threads += opened
+            return True
+        if self.chosen:
+            return False
+        # Short of room for even the best thread, its last word goes alone.
+        last, last_number = later or next(
+            ((turn, self._best(turn)) for turn in thread.ending(entry)[-1:]), (entry, number)
+        )
+        if self._commit({0: Excerpt(last, last_number, scores=excerpt.scores).adding(last, last_number)}):
+            self._threads.append(Thread((last,)))
+        return bool(self.chosen)
+
+    def _framed(self, thread: Thread, entry: Entry, number: int, score: float) -> Excerpt:
+        excerpt = _with(Excerpt(entry, number, scores=scoring.explain(self.found, entry, score)), entry, number)
+        if number < entry.first_reply and _answers(entry):
+            excerpt = _with(excerpt, entry, self._best(entry))
+        if (
+            thread.subject.record.id not in self.without
+            and turns.subject_size(excerpts.request(entry.record.user)) < SUBJECT_WORDS
+        ):
+            excerpt = excerpt.adding(thread.subject)
+        if (place := thread.turns.index(entry)) and turns.chooses(terms.head(entry.record.user, 60)):
+            offer = thread.turns[place - 1]
+            if offer.record.id not in self.without and _answers(offer):
+                excerpt = _with(excerpt, offer, self._best(offer), BRIEF_ENDING_TOKENS)
+        for turn in thread.ending(entry):
+            if turn.record.id not in self.without:
+                excerpt = _with(excerpt, turn, self._best(turn), BRIEF_ENDING_TOKENS)
+        return excerpt
+
+    def _best(self, turn: Entry) -> int:
+        """The number of its reply's best passage, or of the user's first if the reply says nothing."""
+        if not _answers(turn):
+            return 0
+        if turn.body not in self.found.rows:
+            return turn.first_reply
+        return turn.first_reply + int(self.scores[self.found.rows[turn.body]][turn.first_reply :].argmax())
+
+    def _commit(self, changes: Mapping[int, Excerpt]) -> bool:
+        costs = dict(enumerate(self._costs))
+        costs |= {place: terms.cost(each.text(self.zone) + excerpts.SEPARATOR) for place, each in changes.items()}
+        if sum(costs.values()) > self.limits.tokens:
+            return False
+        merged = dict(enumerate(self.chosen)) | dict(changes)
+        self.chosen, self._costs = (
+            [merged[place] for place in sorted(merged)],
+            [costs[place] for place in sorted(costs)],
+        )
         return True
 
-    def _render(self, entry: int, numbers: set[int]) -> str:
-        corrected = any(correction.certain for correction in self.corrections.of(entry))
-        return self.shelf[entry].render(numbers, self.zone, corrected=corrected)
+
+def _answers(turn: Entry) -> bool:
+    return not turn.analysis.passages["idle"][turn.first_reply :].all()
+
+
+def _with(excerpt: Excerpt, turn: Entry, number: int, brief: int = BRIEF_TOKENS) -> Excerpt:
+    rows = turn.analysis.passages
+    side = np.flatnonzero(rows["by_user"] == rows["by_user"][number])
+    return excerpt.adding(turn, *(side.tolist() if rows["tokens"][side].sum() <= brief else [number]))

@@ -1,84 +1,78 @@
 """A prompt, prepared for searching."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from typing import Self
 
-from sidecar.engine.text import cues, terms, timewords
-from sidecar.engine.text.encoder import Meaning
+from sidecar.engine.storage.index import KeyRange, Period
+from sidecar.engine.text import language, prose, terms, timewords, turns
+from sidecar.engine.text.embedding import Meaning, Space
 
 # The request in a long prompt stands before or after what was pasted, so only its two ends are read.
-TEXT_TOKENS = 200
-GIST_TOKENS = 32
-END_LINES = 3
-_FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+END_TOKENS = 200
+GIST_TOKENS = 64
+# What a pasted term counts for, beside one of the user's own.
+PASTED = 0.3
 
 
-def _head(text: str, tokens: int) -> str:
-    start = text[: 4 * tokens]
-    return start[: round(tokens * len(start) / max(terms.cost(start), 1))]
+# None if no loaded model reads the text for that space.
+Embed = Callable[[Space, str], Meaning | None]
 
 
-def _tail(text: str, tokens: int) -> str:
-    return _head(text[-4 * tokens :][::-1], tokens)[::-1]
-
-
-def _is_within(text: str, tokens: int) -> bool:
-    return len(text) <= 4 * tokens and terms.cost(text) <= tokens
-
-
-def _reads_as_request(line: str) -> bool:
-    """Not code, a log, a greeting or a thank-you."""
-    letters = sum(char.isalpha() or char == " " for char in line)
-    return not line.startswith(("  ", "\t")) and letters > 0.8 * len(line) and not cues.is_small_talk(line)
-
-
-def _gist(prompt: str) -> str:
-    if _is_within(prompt, 2 * GIST_TOKENS):
-        return prompt
-    prose = _FENCED.sub("\n", prompt).strip() or prompt
-    if _is_within(prose, 2 * GIST_TOKENS):
-        return prose
-    openings = [_head(line, GIST_TOKENS) for line in _head(prose, TEXT_TOKENS).split("\n")[:END_LINES]]
-    closings = [_tail(line, GIST_TOKENS) for line in _tail(prose, TEXT_TOKENS).split("\n")[::-1][:END_LINES]]
-    found = (next(filter(_reads_as_request, lines), "") for lines in (openings, closings))
-    return "\n".join(found).strip() or f"{openings[0]}\n{closings[0]}"
-
-
-@dataclass
+@dataclass(frozen=True)
 class Query:
+    # What the user typed, without what they pasted.
+    said: str
+    # The part that is embedded.
     gist: str
-    # Each term, and whether it belongs to the request itself rather than to something pasted.
-    terms: dict[str, bool]
-    period: tuple[float, float] | None = None
-    only_period: bool = False
-    is_small_talk: bool = False
+    weights: dict[str, float]
+    has_paste: bool
+    period: Period | None = None
     prefix: str = ""
-    meaning: Meaning | None = None
-    index: str = ""
 
     @classmethod
     def of_text(cls, text: str) -> Self:
         text = text.strip()
-        gist = _gist(text)
-        if not _is_within(text, 2 * TEXT_TOKENS):
-            text = f"{_head(text, TEXT_TOKENS)}\n{_tail(text, TEXT_TOKENS)}"
-        return cls(gist, dict.fromkeys(terms.terms(text), False) | dict.fromkeys(terms.terms(gist), True))
+        if len(terms.head(text, 2 * END_TOKENS)) < len(text):
+            text = f"{terms.head(text, END_TOKENS)}\n\n{terms.tail(text, END_TOKENS)}"
+        said = prose.own_text(text)
+        own = terms.terms(said)
+        has_paste = terms.cost(text) - terms.cost(said) > GIST_TOKENS / 4
+        # With next to nothing said, the paste is the subject. An error's message is at one of its ends.
+        gist = _ends(text if turns.subject_size(said) < 3 else said)
+        weights = dict.fromkeys(terms.terms(text), PASTED) | dict.fromkeys([*own, *terms.terms(gist)], 1.0)
+        return cls(said, gist, weights, has_paste)
 
     @classmethod
     def of_prompt(cls, prompt: str, now: datetime, zone: tzinfo | None) -> Self:
         query = cls.of_text(prompt)
-        query.is_small_talk = all(query.terms.values()) and cues.is_small_talk(query.gist)
-        query.period, rest = timewords.find(query.gist, now, zone)
-        query.only_period = query.period is not None and cues.asks_what_happened(rest)
-        # What was said yesterday does not say "yesterday" or "you told me", so they count as little as pasted words.
-        query.terms |= dict.fromkeys({*terms.terms(query.gist)} - cues.substance(rest), False)
-        return query
+        seconds, rest = timewords.find(query.said, now, zone)
+        # What was said yesterday does not say "yesterday" or "last time".
+        framing = {*terms.terms(query.said)} - {*terms.terms(turns.without_looking_back(rest))}
+        period = (int(seconds[0] * 1e6), int(seconds[1] * 1e6)) if seconds else None
+        return replace(query, weights=query.weights | dict.fromkeys(framing, PASTED), period=period)
 
     @classmethod
     def of_typing(cls, typed: str) -> Self:
-        query = cls.of_text(typed)
-        if unfinished := re.search(rf"[^\W_{terms.CJK}]{{2,}}\Z", typed[-100:]):
-            query.prefix = unfinished[0].casefold()
-        return query
+        unfinished = re.search(rf"[^\W_{terms.CJK}]{{2,}}\Z", typed[-100:])
+        return replace(cls.of_text(typed), prefix=unfinished[0].casefold() if unfinished else "")
+
+    @property
+    def is_english(self) -> bool:
+        return language.is_english(self.gist)
+
+    @property
+    def ranges(self) -> list[KeyRange]:
+        return key_ranges(list(self.weights))
+
+
+def key_ranges(found: list[str]) -> list[KeyRange]:
+    return [(key, key) for key in map(terms.key, found)]
+
+
+def _ends(text: str) -> str:
+    if terms.cost(text) <= GIST_TOKENS:
+        return text
+    return f"{terms.head(text, GIST_TOKENS / 2)}\n{terms.tail(text, GIST_TOKENS / 2)}"

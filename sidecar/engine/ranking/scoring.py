@@ -1,97 +1,121 @@
-"""The second stage of a search: how well each passage of the pool answers the query."""
+"""How likely each candidate passage is to hold the answer: a linear model, whose weights `scripts/recall` fits."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Mapping
 
 import numpy as np
 
+from sidecar.engine import formulas
 from sidecar.engine.arrays import Array
-from sidecar.engine.ranking.pool import EXCHANGE_B, Pool, saturate
+from sidecar.engine.ranking.candidates import Candidates
 from sidecar.engine.ranking.query import Query
-from sidecar.engine.text.cues import RULE
+from sidecar.engine.storage.index import PER_TEMPLATE, Entry, Index
+from sidecar.engine.text import turns
+from sidecar.engine.text.embedding import ASSISTANT_PASSAGES
 
-MEANING_SHARE = 0.45
-# A passage's own match, against that of its whole exchange.
-PASSAGE_SHARE = 0.25
-COHERENT = 10
-BEST_PASSAGE = 0.65
-PASSAGE_B = 0.3
-# The weight of a term that is only in pasted material.
-PASTED = 0.3
-# The best match by words counts as perfect only if it has this share of the query.
-FULL_MATCH = 0.3
-UNRELATED_COSINE = 0.1
-# A passage without a vector, against the closest passage of its exchange.
-UNEMBEDDED = 0.7
-# How far an exchange is drawn towards a better neighbour in its session.
-FROM_PREVIOUS, FROM_FOLLOWING, FROM_PARTNER = 0.4, 0.2, 0.8
-ON_TOPIC = 0.1
-USER_BONUS, RULE_BONUS, PERIOD_BONUS = 0.15, 0.2, 0.6
-DEPTH_DECAY, LENGTH_DECAY = 0.15, 0.05
+# The best matches, whose neighbours and words are taken as evidence too.
+LEADING = 10
+REACH = 4
+FEEDBACK_TERMS = 15
+# Log-odds that no labelled question speaks to: for the period that a prompt names, and against a scheduled run.
+PRIOR = 3.0
 
 
-class Scores(NamedTuple):
-    """By passage. The best is about 1."""
+def features(index: Index, query: Query, found: Candidates) -> dict[str, Array]:
+    rows, owner = found.passages, found.owner
+    embedded = ~np.isnan(found.cosines)
+    known = np.where(embedded, found.cosines, 0)
+    # A passage without a vector is taken to be a little worse than its record's mean, or than all records' mean.
+    overall = known.sum() / max(embedded.sum(), 1)
+    means = (np.add.reduceat(known, found.starts) + 0.01 * overall) / (
+        np.add.reduceat(embedded * 1, found.starts) + 0.01
+    )
+    cosines = np.where(embedded, known, means[owner] - 0.05)
+    passage_words, record_words = formulas.relative(found.passage_bm25), formulas.relative(found.record_bm25)
+    match = (record_words + found.best(passage_words)) / 2 + 2 * found.best(cosines)
+    first_reply = np.array([entry.first_reply for entry in found.entries])[owner]
+    position = np.arange(len(rows)) - found.starts[owner] - first_reply * ~rows["by_user"]
+    information, feedback = _vocabulary(found, np.exp(3 * (match[owner] + cosines - match.max())) * rows["language"])
+    return {
+        "passage_words": passage_words,
+        "record_words": record_words[owner],
+        "meaning": cosines,
+        "request_meaning": found.best(np.where(rows["by_user"], cosines, 0))[owner],
+        "hubness": np.nan_to_num(found.hubness),
+        "neighbours": _neighbours(index, found, match)[owner],
+        "feedback": feedback[owner],
+        "information": information,
+        "names": np.log1p(rows["names"].astype(float)),
+        "explains": rows["explains"] * 1.0,
+        "directs": rows["directs"] * float(not turns.asks(query.said)),
+        "language": rows["language"] / 100,
+        "recency": (np.argsort(np.argsort([entry.order[0] for entry in found.entries])) / len(found.entries))[owner],
+        "position": np.log1p(np.minimum(position, ASSISTANT_PASSAGES)),
+        "size": np.log1p(rows["tokens"].astype(float)),
+    }
 
-    total: Array
-    words: Array
 
-
-def score(pool: Pool, query: Query) -> Scores:
-    words = _words(pool, query)
-    match = words + MEANING_SHARE * np.nan_to_num(_meaning(pool) - words)
-    total = match + _from_neighbours(pool, match)[pool.owner]
+def score(values: Mapping[str, Array], weights: Mapping[str, float], query: Query, found: Candidates) -> Array:
+    """Log-odds, with 0 for the best passage that says anything."""
+    templates = np.array([entry.analysis.template for entry in found.entries])
+    prior = -PRIOR * ((templates != 0) & ((templates == templates[:, None]).sum(axis=1) >= PER_TEMPLATE))
     if query.period:
-        within = pool.corpus.within(query.period)[pool.entries][pool.owner]
-        total = within * 1.0 if query.only_period else total * (1 + PERIOD_BONUS * within)
-    return Scores(total * _prior(pool), words)
+        prior += PRIOR * np.array([query.period[0] <= entry.order[0] < query.period[1] for entry in found.entries])
+    total: Array = sum((weight * values[name] for name, weight in weights.items()), prior[found.owner])
+    total -= total[~found.passages["idle"]].max(initial=total.min())
+    # A passage that alone has all the prompt's words is never lost in a long record.
+    wanted = found.known & np.array([weight == 1 for weight in query.weights.values()], bool)
+    complete = np.flatnonzero(found.counts[:, wanted].all(axis=1) & wanted.any())
+    if len(complete) == 1:
+        total[complete] = np.maximum(total[complete], -0.1)
+    return total
 
 
-def _words(pool: Pool, query: Query) -> Array:
-    """BM25 of the passage and of its exchange."""
-    corpus = pool.corpus
-    weights = pool.weights * [1 if query.terms.get(term, True) else PASTED for term in pool.terms]
-    lengths = pool.passages["length"][:, None] / (corpus.mean_length * len(corpus.bodies) / corpus.passage_count)
-    own = saturate(pool.counts, lengths, PASSAGE_B) @ weights
-    lengths = corpus.lengths[pool.entries, None] / corpus.mean_length
-    whole = saturate(np.add.reduceat(pool.counts, pool.first), lengths, EXCHANGE_B) @ weights
-    least = FULL_MATCH * weights.sum() or 1
-    own, whole = own / max(own.max(), least), whole / max(whole.max(), least)
-    # Length alone must not bury an exchange that has one good passage.
-    whole = np.maximum(whole, BEST_PASSAGE * np.maximum.reduceat(own, pool.first))
-    return _blend(pool, own, whole[pool.owner])
+def explain(found: Candidates, entry: Entry, score: float) -> dict[str, float]:
+    """For a person: the odds beside the best passage's, and the record's best BM25 and cosine."""
+    own = found.rows.get(entry.body, slice(0))
+    named = {"words": found.passage_bm25, "meaning": found.cosines}
+    best = {name: float(np.fmax.reduce(values[own], initial=np.nan)) for name, values in named.items()}
+    return {
+        name: round(value, 3) for name, value in {"total": math.exp(score), **best}.items() if not math.isnan(value)
+    }
 
 
-def _meaning(pool: Pool) -> Array:
-    """NaN for the passages of an exchange without vectors, which is judged by its words alone."""
-    closest = np.nan_to_num(pool.cosines).max()
-    own = np.clip(pool.cosines - UNRELATED_COSINE, 0, None) / max(closest - UNRELATED_COSINE, 0.2)
-    whole = np.fmax.reduceat(own, pool.first)[pool.owner]
-    return _blend(pool, np.where(np.isnan(own), UNEMBEDDED * whole, own), whole)
+def _neighbours(index: Index, found: Candidates, match: Array) -> Array:
+    """Work on one subject goes on for some turns, and its answer more often follows a match than precedes it."""
+    excess = np.maximum(match - np.quantile(match, 1 / 3), 0)
+    slots = {entry.body: slot for slot, entry in enumerate(found.entries)}
+    lent = np.zeros(len(match))
+    leading = [found.entries[slot].body for slot in np.argsort(-match)[:LEADING]]
+    for body, around in index.neighbours(leading, REACH).items():
+        for others, share in ((around.after, 1.0), (around.before, 0.5)):
+            for distance, other in enumerate(others):
+                if other in slots:
+                    lent[slots[other]] += excess[slots[body]] * share * 0.7**distance
+    return lent
 
 
-def _blend(pool: Pool, own: Array, whole: Array) -> Array:
-    """The longer an exchange, the less its match says about any one passage."""
-    share = np.maximum(PASSAGE_SHARE, 1 - COHERENT / pool.corpus.sizes[pool.entries])[pool.owner]
-    blended: Array = share * own + (1 - share) * whole
-    return blended
+def _vocabulary(found: Candidates, strength: Array) -> tuple[Array, Array]:
+    """Each passage's rare terms per token, and each record's share in the terms of the best passages (Rocchio)."""
+    rows = found.passages
+    keys = np.concatenate([entry.analysis.keys for entry in found.entries]).astype(np.uint64)
+    pairs = np.sort(keys << np.uint64(32) | np.repeat(np.arange(len(rows), dtype=np.uint64), rows["terms"]))
+    pairs = pairs[_changes(pairs)]
+    passage = (pairs & np.uint64(0xFFFFFFFF)).astype(np.intp)
+    new_term = _changes(pairs >> np.uint64(32))
+    term, owner = np.cumsum(new_term) - 1, found.owner[passage]
+    in_record = new_term | _changes(owner)
+    rarity = formulas.idf(np.bincount(term[in_record]), len(found.entries))
+    information = np.bincount(passage, rarity[term], len(rows)) / (rows["tokens"] + 5.0)
+    strength = np.where(strength >= np.sort(strength)[-LEADING:][0], strength, 0)
+    expansion = np.bincount(term, strength[passage], len(rarity)) * rarity
+    expansion[np.argsort(-expansion)[FEEDBACK_TERMS:]] = 0
+    shared = np.bincount(owner[in_record], expansion[term[in_record]], len(found.entries))
+    return information, formulas.relative(shared / np.sqrt(np.add.reduceat(rows["terms"] * 1.0, found.starts) + 100))
 
 
-def _from_neighbours(pool: Pool, match: Array) -> Array:
-    """A conversation stays on a subject without repeating its name. A neighbour with no match at all has left it."""
-    best = np.maximum.reduceat(match, pool.first)
-    on_topic, leans = np.minimum(1, best / ON_TOPIC), pool.corpus.leans(pool.entries)
-    previous, following = (np.maximum(np.append(best, 0)[other] - best, 0) for other in (pool.previous, pool.following))
-    lift: Array = previous * np.where(leans, FROM_PARTNER, FROM_PREVIOUS * on_topic)
-    lift += following * np.where(leans[pool.following], FROM_PARTNER, FROM_FOLLOWING * on_topic)
-    return lift
-
-
-def _prior(pool: Pool) -> Array:
-    """Facts stand more often in the user's words, in short messages, and early in a message."""
-    by_user, entries = pool.passages["by_user"], pool.entries[pool.owner]
-    asked = pool.corpus.user_sizes[entries]
-    depth = 1 + np.where(by_user, pool.numbers, pool.numbers - asked)
-    length = np.where(by_user, asked, pool.corpus.sizes[entries] - asked)
-    bonus = 1 + USER_BONUS * by_user + RULE_BONUS * (pool.passages["cues"] & RULE > 0)
-    prior: Array = bonus * np.minimum(depth, COHERENT) ** -DEPTH_DECAY * np.minimum(length, COHERENT) ** -LENGTH_DECAY
-    return prior
+def _changes(values: Array) -> Array:
+    """Where a value differs from the one before."""
+    different = np.ones(len(values), bool)
+    different[1:] = values[1:] != values[:-1]
+    return different

@@ -3,16 +3,15 @@
 A body is one version of a record's text. Its number is never used again: an edit gives the record another.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, Protocol
 
 from sidecar.engine.arrays import Array
-from sidecar.engine.storage.corpus import Corpus
-from sidecar.model.contract import Listed
-from sidecar.model.record import Record, SessionSummary, Sides, Workspace
+from sidecar.engine.storage.index import Index
+from sidecar.model.record import Page, Record, SessionSummary, Sides, Workspace
 from sidecar.model.scope import Scope
 
 
@@ -29,28 +28,6 @@ class Filter:
     # From `since`, and before `until`.
     since: datetime | None = None
     until: datetime | None = None
-
-
-class Snapshot(Protocol):
-    """One consistent view of some scopes, in which to find candidates."""
-
-    def corpus(self) -> Corpus | None: ...
-
-    def has_vectors(self, index: str) -> bool: ...
-
-    def nearest(self, index: str, vector: Array, count: int) -> Array:
-        """The bodies of about the `count` closest passages."""
-
-    def cosines(self, index: str, bodies: Array, vector: Array) -> tuple[Array, Array, Array]:
-        """For each embedded passage: its body's place among these, its number, and its cosine."""
-
-    def neighbours(self, bodies: Iterable[int], *, later: bool) -> dict[int, int]:
-        """For each body that has one, the next or the previous body of its session."""
-
-    def bodies(self, ids: Sequence[str]) -> list[int]: ...
-
-    def load(self, body: int) -> tuple[Record, tuple[int, int]]:
-        """The record, and a key that sorts by time and then by the order of storing."""
 
 
 class Store(Protocol):
@@ -71,7 +48,7 @@ class Store(Protocol):
 
     def known(self, scope: Scope, ids: Sequence[str]) -> list[str]: ...
 
-    def page(self, wanted: Filter, limit: int | None, cursor: str | None, *, oldest_first: bool) -> Listed:
+    def page(self, wanted: Filter, limit: int | None, cursor: str | None, *, oldest_first: bool) -> Page:
         """A record that damage has made unreadable is counted and passed over."""
 
     def workspaces(self, scope: Scope) -> list[Workspace]:
@@ -94,20 +71,23 @@ class Store(Protocol):
 
     def move(self, scope: Scope, workspace: str) -> int: ...
 
-    def snapshot(self, wanted: Filter) -> AbstractContextManager[Snapshot]:
+    def set_dropped(self, wanted: Filter, *, dropped: bool) -> list[str]:
+        """Marks that the records' rules shall not stand, or takes the mark off. It lasts through edits and moves."""
+
+    def snapshot(self, wanted: Filter) -> AbstractContextManager[Index]:
         """Of the filter's whole scopes."""
 
     def reindex(self, limit: int) -> int:
         """Indexes anew the latest records that another analysis indexed, and counts them."""
 
     def adopt(self, fingerprints: Mapping[str, str]) -> None:
-        """Names the model of each index. Other vectors are dropped, and for a new one everything is embedded again."""
+        """Names the model of each space. Other vectors are dropped, and for a new one everything is embedded again."""
 
     def unembedded(self, limit: int) -> dict[int, Record]:
         """By body, the latest writes first, so that a live turn does not queue behind an import."""
 
     def embedded(self, by_body: Mapping[int, Mapping[str, Mapping[int, Array]]]) -> None:
-        """Keeps vectors by body, index and passage, except for a body that was erased meanwhile."""
+        """Keeps vectors by body, space and passage, except for a body that was erased meanwhile."""
 
     def backlog(self, *, embedding: bool) -> int:
         """How many records wait for `reindex` or, with `embedding`, for vectors."""

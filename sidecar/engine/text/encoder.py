@@ -1,22 +1,17 @@
 """Turning text into unit vectors with an ONNX sentence-embedding model."""
 
 import os
-import re
 from collections.abc import Callable
-from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from sidecar.engine import models
 from sidecar.engine.arrays import Array
-from sidecar.engine.text.terms import CJK, cost
 from sidecar.model.text import storable
 
 MAX_TOKENS = 128
 _CHINESE_SAMPLE = "记忆缓存测试"
-_NOT_WIDE = re.compile(f"[^{CJK}]+")
 
 # Sentences with nothing in common. How close a model puts them tells what its cosines are worth.
 _UNRELATED_ENGLISH = (
@@ -41,21 +36,6 @@ _UNRELATED_CHINESE = (
 )
 # The default model's mean and spread on them: the scale on which all thresholds are written.
 _USUAL_MEAN, _USUAL_SPREAD = 0.045, 0.071
-
-
-class Meaning(NamedTuple):
-    """A query's vector, and the cosines that the model gives to unrelated text in its language."""
-
-    vector: Array
-    mean: float
-    spread: float
-
-    def on_usual_scale(self, cosines: Array) -> Array:
-        return _USUAL_MEAN + (cosines - self.mean) * (_USUAL_SPREAD / self.spread)
-
-
-def is_wide(text: str) -> bool:
-    return len(_NOT_WIDE.sub("", text)) >= cost(text) / 4
 
 
 def _tokenizer(path: Path) -> Callable[[str], list[int]]:
@@ -90,25 +70,18 @@ class Encoder:
         self._inputs = [wanted.name for wanted in self._session.get_inputs()]
         self._tokenize = _tokenizer(files.tokenizer)
         # A character that the model does not know is the same token as any other such.
-        self._reads_chinese = len({tuple(self._tokenize(char)) for char in _CHINESE_SAMPLE}) == len(_CHINESE_SAMPLE)
-        self.english = self.chance(_UNRELATED_ENGLISH)
+        self.is_multilingual = len({tuple(self._tokenize(char)) for char in _CHINESE_SAMPLE}) == len(_CHINESE_SAMPLE)
+        self._calibrations: dict[bool, tuple[float, float]] = {}
 
-    @cached_property
-    def chinese(self) -> tuple[float, float]:
-        return self.chance(_UNRELATED_CHINESE) if self._reads_chinese else self.english
-
-    def reads(self, text: str) -> bool:
-        """An English model maps all Chinese to much the same place, which is worse than no vector."""
-        return self._reads_chinese or not is_wide(text)
-
-    def meaning(self, query: str) -> Meaning:
-        return Meaning(self.encode(query), *(self.chinese if is_wide(query) else self.english))
-
-    def chance(self, sentences: tuple[str, ...]) -> tuple[float, float]:
-        """The mean and the spread of the cosines between these."""
-        vectors = np.array([self.encode(sentence) for sentence in sentences])
-        cosines = (vectors @ vectors.T)[np.triu_indices(len(sentences), 1)]
-        return float(cosines.mean()), float(cosines.std())
+    def calibration(self, *, english: bool) -> tuple[float, float]:
+        """What to add to its cosines, and then multiply them by, to put them on the default English model's scale."""
+        if english not in self._calibrations:
+            sentences = _UNRELATED_ENGLISH if english else _UNRELATED_CHINESE
+            vectors = np.array([self.encode(sentence) for sentence in sentences])
+            cosines = (vectors @ vectors.T)[np.triu_indices(len(sentences), 1)]
+            scale = _USUAL_SPREAD / float(cosines.std())
+            self._calibrations[english] = _USUAL_MEAN / scale - float(cosines.mean()), scale
+        return self._calibrations[english]
 
     def encode(self, text: str) -> Array:
         """One text at a time: quantized models scale by the batch, so a batch would change each vector."""

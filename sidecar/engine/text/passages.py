@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from sidecar.engine.text.terms import cost
 
-PASSAGE_TOKENS = 45
+PASSAGE_TOKENS = 56
 
-# Where to cut, best first: between lines or sentences, between clauses, between words.
+# Where to cut, best first: between lines, sentences, clauses, words.
 _BREAKS = (
-    re.compile(r"\n\s*|(?<=[^\d\s][.!?])\s+|(?<=\d\d[.!?])\s+|(?<=[。！？])(?![”’」）])\s*"),
+    re.compile(r"\n\s*"),
+    re.compile(r"(?<=[^\d\s][.!?।])\s+|(?<=\d\d[.!?])\s+|(?<=[。！？])(?![”’」）])\s*"),
     re.compile(r"(?<=[,;:])\s+|(?<=[，；：、])"),
     re.compile(r"\s+"),
     re.compile(r"(?<=[^\w\u200d])(?=\w)"),

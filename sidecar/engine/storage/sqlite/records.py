@@ -2,21 +2,23 @@
 
 import heapq
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from sqlite3 import Connection, DatabaseError
-from typing import Literal, LiteralString, NamedTuple
+from typing import Any, Literal, LiteralString, NamedTuple
 
 from sidecar.engine.errors import DamageError
+from sidecar.engine.storage.index import Entry
 from sidecar.engine.storage.protocol import Filter
+from sidecar.engine.text.analysis import Analysis
 from sidecar.model.record import Kind, Record, SessionSummary, Workspace
 from sidecar.model.scope import GLOBAL, Scope
 
-_ROWS = """SELECT micros, seq, records.id, kind, at, workspace, session, scope, body, reply_start
-           FROM records JOIN scopes ON scopes.id = scope"""
+_COLUMNS = "micros, seq, records.id, kind, at, workspace, session, scope, body, reply_start, quote_start, extras"
+_ROWS = f"SELECT {_COLUMNS} FROM records JOIN scopes ON scopes.id = scope"
 # As in modified UTF-8, so that zeros in a body mean erasure or damage.
 _NUL = b"\xc0\x80"
 _AMONG = "IN (SELECT value FROM json_each(?))"
@@ -37,6 +39,8 @@ class Row(NamedTuple):
     scope: int
     body: int
     reply_start: int
+    quote_start: int | None = None
+    extras: str | None = None
 
 
 def micros(moment: datetime) -> int:
@@ -84,16 +88,40 @@ def where(db: Connection, condition: LiteralString, *values: object) -> list[Row
 
 
 def encode(record: Record) -> bytes:
-    return (record.user + record.assistant).encode("utf-8", "surrogatepass").replace(b"\0", _NUL)
+    text = record.user + record.assistant + (record.quote or "")
+    return text.encode("utf-8", "surrogatepass").replace(b"\0", _NUL)
+
+
+def layout(record: Record) -> tuple[int, int | None, str | None]:
+    """Its `reply_start`, `quote_start` and `extras`."""
+    extras = record.model_dump(include={"author", "replaces", "folder", "edited_at"}, exclude_defaults=True)
+    quote_start = None if record.quote is None else len(record.user) + len(record.assistant)
+    return len(record.user), quote_start, json.dumps(extras) if extras else None
 
 
 def record(db: Connection, row: Row) -> Record:
     (data,) = db.execute("SELECT text FROM bodies WHERE id = ?", (row.body,)).fetchone() or (None,)
+    return _decoded(row, data)
+
+
+def entries(db: Connection, bodies: Sequence[int]) -> Iterator[Entry]:
+    query = f"""SELECT {_COLUMNS}, dropped, text, analyses.data
+                FROM json_each(?) CROSS JOIN records ON records.body = value JOIN scopes ON scopes.id = scope
+                JOIN analyses USING (body) LEFT JOIN bodies ON bodies.id = records.body"""
+    for *columns, dropped, text, analysis in db.execute(query, (json.dumps(bodies),)).fetchall():
+        row = Row(*columns)
+        yield Entry(row.body, _decoded(row, text), row[:2], Analysis.from_bytes(analysis), bool(dropped))
+
+
+def _decoded(row: Row, data: object) -> Record:
     # SQLite does not notice a zeroed page inside a long text.
     if not isinstance(data, bytes) or bytes(8) in data:
         raise DamageError("a text is zeroed or gone")
     both, workspace = data.replace(_NUL, b"\0").decode("utf-8", "surrogatepass"), row.workspace or None
-    sides = {"user": both[: row.reply_start], "assistant": both[row.reply_start :]}
+    sides: dict[str, Any] = {"user": both[: row.reply_start], "assistant": both[row.reply_start : row.quote_start]}
+    if row.quote_start is not None:
+        sides["quote"] = both[row.quote_start :]
+    sides |= json.loads(row.extras) if row.extras else {}
     return Record(id=row.id, kind=row.kind, at=row.at, workspace=workspace, session=row.session, **sides)
 
 

@@ -9,12 +9,14 @@ from sidecar.engine.errors import DamageError
 from sidecar.engine.storage.protocol import Filter
 from sidecar.engine.storage.sqlite import records
 from sidecar.engine.storage.sqlite.records import Place, Row
-from sidecar.model.contract import Listed
+from sidecar.model.record import Page
 
-_ROW = "SELECT micros, seq, id, kind, at, '', session, scope, body, reply_start FROM records WHERE seq = ?"
+_FIRST_COLUMNS = "micros, seq, id, kind, at, '', session, scope, body, reply_start"
+# The second is for a file that was too damaged to be migrated.
+_ROWS = [f"SELECT {_FIRST_COLUMNS}{more} FROM records WHERE seq = ?" for more in (", quote_start, extras", "")]
 
 
-def page(db: Connection, wanted: Filter, limit: int | None, after: Place | None, *, oldest_first: bool) -> Listed:
+def page(db: Connection, wanted: Filter, limit: int | None, after: Place | None, *, oldest_first: bool) -> Page:
     rows, readable = _select(db, wanted), []
     later = (place for place in rows if after is None or (place > after if oldest_first else place < after))
     places = sorted(later, reverse=not oldest_first)
@@ -22,7 +24,7 @@ def page(db: Connection, wanted: Filter, limit: int | None, after: Place | None,
         with suppress(DatabaseError, DamageError, ValueError, TypeError):
             readable.append(records.record(db, row))
     following = "{}:{}".format(*places[limit - 1]) if limit and len(places) > limit else None
-    return Listed(records=readable, next=following, unreadable=len(places[:limit]) - len(readable))
+    return Page(records=readable, next=following, unreadable=len(places[:limit]) - len(readable))
 
 
 def _select(db: Connection, wanted: Filter) -> dict[Place, Row | None]:
@@ -47,7 +49,7 @@ def _select(db: Connection, wanted: Filter) -> dict[Place, Row | None]:
     ends = [*read("SELECT max(seq) FROM records"), *read("SELECT seq FROM sqlite_sequence WHERE name = 'records'")]
     found: dict[Place, Row | None] = {}
     for seq in range(1, max([0, *(end or 0 for (end,) in ends)]) + 1):
-        row = next((Row(*values) for values in read(_ROW, seq)), None)
+        row = next((Row(*values) for query in _ROWS for values in read(query, seq)), None)
         if row is None or row.scope not in workspaces or not isinstance(row.micros, int):
             if seq in places and wanted.ids is None and wanted.session is None:
                 found[places[seq]] = None

@@ -41,15 +41,28 @@ MIGRATIONS = [
     CREATE TABLE stale (body INTEGER PRIMARY KEY);
     -- These two tell the file from another store, and from an earlier copy of itself.
     INSERT INTO settings VALUES ('identity', hex(randomblob(16))), ('writes', 0);
-    -- Vectors are kept in named indexes, as there is more than one model. A sketch is the signs of a row of vectors.
+    -- Vectors are kept in named spaces, as there is more than one model. A sketch is the signs of a row of vectors.
     DROP TABLE vectors;
     DROP TABLE sketches;
     DELETE FROM settings WHERE name = 'model';
-    CREATE TABLE vectors (body INTEGER NOT NULL, name TEXT NOT NULL, data BLOB NOT NULL, UNIQUE (body, name));
+    CREATE TABLE vectors (
+        body INTEGER NOT NULL, name TEXT NOT NULL, passages BLOB NOT NULL, data BLOB NOT NULL, UNIQUE (body, name));
     CREATE TABLE sketches (
         id INTEGER PRIMARY KEY AUTOINCREMENT, scope INTEGER NOT NULL, body INTEGER NOT NULL, name TEXT NOT NULL,
         bits BLOB NOT NULL, UNIQUE (body, name));
-    CREATE INDEX sketches_by_scope ON sketches (scope, name)
+    CREATE INDEX sketches_by_scope ON sketches (scope, name);
+    -- The word index leads to records and no longer to passages. Those are in each record's analysis.
+    DROP TABLE segments;
+    CREATE TABLE segments (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, scope INTEGER NOT NULL, records INTEGER NOT NULL,
+        first_body INTEGER NOT NULL, last_body INTEGER NOT NULL, data BLOB NOT NULL);
+    CREATE INDEX segments_by_scope ON segments (scope, records, first_body, last_body);
+    CREATE TABLE analyses (body INTEGER PRIMARY KEY, everywhere INTEGER NOT NULL, data BLOB NOT NULL);
+    CREATE INDEX analyses_everywhere ON analyses (body) WHERE everywhere;
+    ALTER TABLE records ADD COLUMN dropped INTEGER NOT NULL DEFAULT 0;
+    -- A quote ends the body, so that it is erased with it. `extras` is JSON, of the fields that few records have.
+    ALTER TABLE records ADD COLUMN quote_start INTEGER;
+    ALTER TABLE records ADD COLUMN extras TEXT
     """,
 ]
 

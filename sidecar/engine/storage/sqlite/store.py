@@ -1,6 +1,7 @@
 """The protocol on one file. A record and its words are written in one transaction; its vectors follow."""
 
 import re
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -12,20 +13,23 @@ from typing import Literal, cast
 
 from sidecar.engine.arrays import Array
 from sidecar.engine.errors import DamageError, StaleEditError
-from sidecar.engine.storage.protocol import Filter, Snapshot
+from sidecar.engine.storage.index import Index
+from sidecar.engine.storage.protocol import Filter
 from sidecar.engine.storage.sqlite import owner, records, salvage, vectors, words
 from sidecar.engine.storage.sqlite.cache import ScopeCache
 from sidecar.engine.storage.sqlite.database import Database
+from sidecar.engine.storage.sqlite.index import SqliteIndex
 from sidecar.engine.storage.sqlite.records import Row
 from sidecar.engine.storage.sqlite.segment import Segment
-from sidecar.engine.storage.sqlite.snapshot import SqliteSnapshot
+from sidecar.engine.text.analysis import EVERYWHERE, Analysis, analyse
 from sidecar.engine.text.version import ANALYSIS
-from sidecar.model.contract import Listed
 from sidecar.model.errors import InvalidRequestError, StorageError
-from sidecar.model.record import Record, SessionSummary, Sides, Workspace
+from sidecar.model.record import Page, Record, SessionSummary, Sides, Workspace, instant
 from sidecar.model.scope import Scope
 
-_INSERT = "INSERT INTO records (scope, id, kind, at, micros, session, body, reply_start) VALUES (?,?,?,?,?,?,?,?)"
+_INSERT = """INSERT INTO records (scope, id, kind, at, micros, session, body, reply_start, quote_start, extras)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
+_REPLACE = "UPDATE records SET body = ?, reply_start = ?, quote_start = ?, extras = ?, embedded = 0 WHERE seq = ?"
 
 
 class SqliteStore:
@@ -56,15 +60,17 @@ class SqliteStore:
         # A huge record that is sent again because its reply came too late must not be indexed again, and late again.
         known = set(self.known(scope, [record.id for record in new]))
         # The slow part is done before the lock is taken, so that an import does not hold up live turns.
-        analysed = [(record, _analyse(record)) for record in new if record.id not in known]
+        analysed = [(record, analyse(record)) for record in new if record.id not in known]
         stored = []
         with self._database.writing() as db:
             number = _scope_id(db, scope)
-            for record, segment in analysed:
+            for record, analysis in analysed:
                 if db.execute("INSERT OR IGNORE INTO ledger VALUES (?, ?)", (scope.user, record.id)).rowcount:
                     body, when = _append_body(db, record), (record.at, _micros(record))
-                    db.execute(_INSERT, (number, record.id, record.kind, *when, record.session, body, len(record.user)))
-                    stored.append(segment.for_body(body))
+                    db.execute(
+                        _INSERT, (number, record.id, record.kind, *when, record.session, body, *records.layout(record))
+                    )
+                    stored.append(_index(db, body, when[1], *analysis))
             words.add(db, number, stored)
         return len(stored)
 
@@ -73,7 +79,7 @@ class SqliteStore:
             query = "SELECT 1 FROM ledger WHERE owner = ? AND id = ?"
             return [name for name in dict.fromkeys(ids) if db.execute(query, (scope.user, name)).fetchone()]
 
-    def page(self, wanted: Filter, limit: int | None, cursor: str | None, *, oldest_first: bool) -> Listed:
+    def page(self, wanted: Filter, limit: int | None, cursor: str | None, *, oldest_first: bool) -> Page:
         place = re.fullmatch(r"(-?\d{1,18}):(\d{1,18})", cursor or "")
         if cursor is not None and not place:
             raise InvalidRequestError("cursor: must be the `next` of an earlier page")
@@ -81,7 +87,7 @@ class SqliteStore:
         with suppress(DamageError, ValueError, TypeError), self._database.reading() as db:
             rows = records.select(db, wanted, oldest_first=oldest_first, after=after, limit=limit and limit + 1)
             following = f"{rows[-2].micros}:{rows[-2].seq}" if limit and len(rows) > limit else None
-            return Listed(records=[records.record(db, row) for row in rows[:limit]], next=following)
+            return Page(records=[records.record(db, row) for row in rows[:limit]], next=following)
         with self._database.reading() as db:
             self._database.damaged = True
             return salvage.page(db, wanted, limit, after, oldest_first=oldest_first)
@@ -112,14 +118,13 @@ class SqliteStore:
                 old = records.record(db, row)
                 if seen and not seen.match(old):
                     raise StaleEditError
-                record = old.model_copy(update=sides)
+                record = old.model_copy(update={**sides, "edited_at": instant(time.time())})
                 if not (record.user + record.assistant).strip():
                     raise InvalidRequestError("An edit must leave some text; forget the memory instead.")
                 _erase_bodies(db, [row])
                 body = _append_body(db, record)
-                change = "UPDATE records SET body = ?, reply_start = ?, embedded = 0 WHERE seq = ?"
-                db.execute(change, (body, len(record.user), row.seq))
-                words.add(db, row.scope, [_analyse(record).for_body(body)])
+                db.execute(_REPLACE, (body, *records.layout(record), row.seq))
+                words.add(db, row.scope, [_index(db, body, row.micros, *analyse(record))])
                 return record
         return None
 
@@ -133,22 +138,28 @@ class SqliteStore:
             db.execute("UPDATE scopes SET generation = generation + 1 WHERE id IN (?, ?)", (old, new))
             return db.execute("UPDATE records SET scope = ? WHERE scope = ?", (new, old)).rowcount
 
+    def set_dropped(self, wanted: Filter, *, dropped: bool) -> list[str]:
+        with self._database.writing() as db:
+            rows = records.select(db, wanted)
+            db.executemany("UPDATE records SET dropped = ? WHERE seq = ?", [(dropped, row.seq) for row in rows])
+        return [row.id for row in rows]
+
     @contextmanager
-    def snapshot(self, wanted: Filter) -> Iterator[Snapshot]:
+    def snapshot(self, wanted: Filter) -> Iterator[Index]:
         with self._database.reading() as db:
-            yield SqliteSnapshot(db, records.scope_ids(db, wanted), self._segments, self._sketches)
+            yield SqliteIndex(db, records.scope_ids(db, wanted), self._segments, self._sketches)
 
     def reindex(self, limit: int) -> int:
         with self._database.reading() as db:
             rows = records.where(db, "body IN (SELECT body FROM stale ORDER BY body DESC LIMIT ?)", limit)
             texts, opening = {row.body: records.to_index(db, row) for row in rows}, self.openings
-        if segments := {body: _analyse(record).for_body(body) for body, record in texts.items()}:
+        if analysed := {body: (_micros(record), *analyse(record)) for body, record in texts.items()}:
             with self._database.writing() as db:
                 # Read again, as a record may have been moved, edited or forgotten meanwhile.
-                rows = [row for body in segments for row in records.where(db, "body = ?", body)]
+                rows = [row for body in analysed for row in records.where(db, "body = ?", body)]
                 for scope, bodies in _unindex(db, rows if opening == self.openings else []).items():
-                    words.add(db, scope, [segments[body] for body in bodies])
-        return len(segments)
+                    words.add(db, scope, [_index(db, body, *analysed[body]) for body in bodies])
+        return len(analysed)
 
     def adopt(self, fingerprints: Mapping[str, str]) -> None:
         with self._database.writing() as db:
@@ -162,9 +173,9 @@ class SqliteStore:
 
     def embedded(self, by_body: Mapping[int, Mapping[str, Mapping[int, Array]]]) -> None:
         with self._database.writing() as db:
-            for body, by_index in by_body.items():
+            for body, by_space in by_body.items():
                 if self._embedding_from == self.openings:
-                    vectors.save(db, body, by_index)
+                    vectors.save(db, body, by_space)
 
     def backlog(self, *, embedding: bool) -> int:
         query = "SELECT count(*) FROM (SELECT body FROM stale UNION SELECT body FROM records WHERE NOT embedded AND ?)"
@@ -180,8 +191,10 @@ def _micros(record: Record) -> int:
     return records.micros(datetime.fromisoformat(record.at))
 
 
-def _analyse(record: Record) -> Segment:
-    return Segment.of_text(record.user, record.assistant, _micros(record))
+def _index(db: Connection, body: int, micros: int, analysis: Analysis, counts: Mapping[int, int]) -> Segment:
+    """Keeps the analysis, and returns what the word index needs."""
+    db.execute("INSERT INTO analyses VALUES (?, ?, ?)", (body, bool(analysis.flags & EVERYWHERE), analysis.to_bytes()))
+    return Segment.of_body(body, micros, analysis, counts)
 
 
 def _scope_id(db: Connection, scope: Scope) -> int:
@@ -200,6 +213,7 @@ def _unindex(db: Connection, rows: Sequence[Row]) -> dict[int, list[int]]:
     for row in rows:
         by_scope[row.scope].append(row.body)
         db.execute("DELETE FROM stale WHERE body = ?", (row.body,))
+        db.execute("DELETE FROM analyses WHERE body = ?", (row.body,))
     for scope, bodies in by_scope.items():
         words.remove(db, scope, bodies)
     return by_scope

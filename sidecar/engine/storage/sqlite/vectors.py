@@ -1,18 +1,17 @@
 """Passage vectors: bytes in the database, and only their signs in memory, where a scan finds the likely ones."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import accumulate, pairwise
 from sqlite3 import Connection
 
 import numpy as np
 
 from sidecar.engine.arrays import Array
+from sidecar.engine.storage.index import Vectors
 
 _WORD = 8
-
-
-def row_type(dimensions: int) -> np.dtype[np.void]:
-    return np.dtype([("number", "<u4"), ("vector", "i1", dimensions)])
+_NUMBER = np.dtype("<u4")
 
 
 def signs(vectors: Array) -> Array:
@@ -20,28 +19,41 @@ def signs(vectors: Array) -> Array:
     return np.pad(bits, ((0, 0), (0, -bits.shape[1] % _WORD)))
 
 
-def save(db: Connection, body: int, by_index: Mapping[str, Mapping[int, Array]]) -> None:
-    """What the body has in an index stays: `adopt` would have dropped it if it were outdated."""
+def save(db: Connection, body: int, by_space: Mapping[str, Mapping[int, Array]]) -> None:
+    """What the body has in an space stays: `adopt` would have dropped it if it were outdated."""
     claim = "UPDATE records SET embedded = 1 WHERE body = ? AND NOT embedded RETURNING scope"
     for (scope,) in db.execute(claim, (body,)).fetchall():
-        for index, by_passage in by_index.items():
+        for space, by_passage in by_space.items():
             if by_passage:
                 vectors = np.stack(list(by_passage.values()))
-                rows = np.empty(len(vectors), row_type(vectors.shape[1]))
-                rows["number"] = list(by_passage)
-                rows["vector"] = np.rint(vectors * 127 / np.abs(vectors).max(axis=1, keepdims=True))
-                db.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?)", (body, index, rows.tobytes()))
-                sketch = (scope, body, index, signs(vectors).tobytes())
+                numbers = np.array(list(by_passage), _NUMBER).tobytes()
+                data = np.rint(vectors * 127 / np.abs(vectors).max(axis=1, keepdims=True)).astype(np.int8).tobytes()
+                db.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?, ?)", (body, space, numbers, data))
+                sketch = (scope, body, space, signs(vectors).tobytes())
                 db.execute("INSERT OR IGNORE INTO sketches VALUES (NULL, ?, ?, ?, ?)", sketch)
+
+
+def load(db: Connection, space: str, bodies: Sequence[int]) -> dict[int, Vectors]:
+    query = "SELECT body, passages, data FROM json_each(?) CROSS JOIN vectors ON body = value AND name = ?"
+    rows = db.execute(query, (json.dumps(bodies), space)).fetchall()
+    if not rows:
+        return {}
+    numbers = np.frombuffer(b"".join(row[1] for row in rows), _NUMBER).astype(np.intp)
+    unit = np.frombuffer(b"".join(row[2] for row in rows), np.int8).reshape(len(numbers), -1).astype(np.float32)
+    unit *= 1 / np.sqrt(np.einsum("ij,ij->i", unit, unit))[:, None]
+    bounds = pairwise(accumulate((len(row[1]) // _NUMBER.itemsize for row in rows), initial=0))
+    return {
+        row[0]: Vectors(numbers[start:end], unit[start:end]) for row, (start, end) in zip(rows, bounds, strict=True)
+    }
 
 
 def adopt(db: Connection, fingerprints: Mapping[str, str]) -> None:
     stored = db.execute("SELECT value FROM settings WHERE name = 'models'").fetchone()
     before = json.loads(stored[0]) if stored else {}
     if before != fingerprints:
-        for index, _ in before.items() - fingerprints.items():
-            db.execute("DELETE FROM vectors WHERE name = ?", (index,))
-            db.execute("DELETE FROM sketches WHERE name = ?", (index,))
+        for space, _ in before.items() - fingerprints.items():
+            db.execute("DELETE FROM vectors WHERE name = ?", (space,))
+            db.execute("DELETE FROM sketches WHERE name = ?", (space,))
         if fingerprints.items() - before.items():
             db.execute("UPDATE records SET embedded = 0 WHERE embedded")
         db.execute("UPDATE scopes SET generation = generation + 1")
@@ -49,16 +61,16 @@ def adopt(db: Connection, fingerprints: Mapping[str, str]) -> None:
 
 
 class Sketches:
-    """One scope's signs in one index, a row for each 64 dimensions, with room to grow."""
+    """One scope's signs in one space, a row for each 64 dimensions, with room to grow."""
 
     def __init__(self, generation: int, words: int) -> None:
         self.generation, self.last_id, self.size = generation, 0, 0
         self.columns = np.empty((words + 1, 0), np.uint64)  # The last row holds the body.
 
-    def catch_up(self, db: Connection, scope: int, index: str) -> None:
+    def catch_up(self, db: Connection, scope: int, space: str) -> None:
         words = len(self.columns) - 1
         query = "SELECT id, body, bits FROM sketches WHERE scope = ? AND name = ? AND id > ? ORDER BY id"
-        cursor = db.execute(query, (scope, index, self.last_id))
+        cursor = db.execute(query, (scope, space, self.last_id))
         while rows := cursor.fetchmany(4096):
             ids, bodies, bits = zip(*rows, strict=True)
             new = np.frombuffer(b"".join(bits), np.uint64).reshape(-1, words)
@@ -71,8 +83,14 @@ class Sketches:
             self.columns[-1, self.size : end] = np.repeat(bodies, np.fromiter(map(len, bits), int) // (words * _WORD))
             self.last_id, self.size = ids[-1], end
 
-    def distances(self, query: Array) -> Array:
-        total = np.zeros(self.size, np.uint16)
+    @property
+    def nbytes(self) -> int:
+        return self.columns.nbytes
+
+    def nearest(self, query: Array, count: int) -> tuple[Array, Array]:
+        """The bodies of about the `count` passages whose signs differ least from these, and by how many."""
+        distances = np.zeros(self.size, np.uint16)
         for row, word in zip(self.columns, query, strict=False):
-            total += np.bitwise_count(row[: self.size] ^ word)
-        return total
+            distances += np.bitwise_count(row[: self.size] ^ word)
+        near = np.flatnonzero(distances <= np.bincount(distances).cumsum().searchsorted(count))
+        return self.columns[-1, near].astype(np.int64), distances[near]

@@ -1,0 +1,72 @@
+"""Two small regressions with a ridge penalty, on features scaled to unit variance."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sidecar.engine.arrays import Array
+
+
+class Case(NamedTuple):
+    """For `logistic`, one value of each feature. For `softmax`, one for each passage."""
+
+    source: str
+    weight: float
+    features: Mapping[str, float] | Mapping[str, Array]
+    label: bool | Array
+
+
+def logistic(cases: Sequence[Case], names: Sequence[str], ridge: float = 0.002) -> dict[str, float]:
+    values = np.array([[case.features[name] for name in names] for case in cases], float)
+    mean, spread = values.mean(axis=0), values.std(axis=0) + 1e-9
+    scaled = np.column_stack([(values - mean) / spread, np.ones(len(cases))])
+    labels, shares = np.array([case.label for case in cases], float), _shares(cases)
+    penalty = np.append(np.full(len(names), ridge), 0)
+
+    def gradient(weights: Array) -> Array:
+        slope: Array = scaled.T @ (shares * (1 / (1 + np.exp(-scaled @ weights)) - labels)) + penalty * weights
+        return slope
+
+    *weights, bias = _descend(gradient, len(names) + 1)
+    return _named([*names, "bias"], [*(weights / spread), bias - (weights / spread) @ mean])
+
+
+def softmax(cases: Sequence[Case], names: Sequence[str], ridge: float = 0.02) -> dict[str, float]:
+    """Maximises the probability that a passage drawn by its odds is one of those that answer."""
+    values = np.concatenate([np.column_stack([case.features[name] for name in names]) for case in cases])
+    spread, labels = values.std(axis=0) + 1e-9, np.concatenate([case.label for case in cases])
+    scaled, sizes = (
+        ((values - values.mean(axis=0)) / spread).astype(np.float32),
+        [np.size(case.label) for case in cases],
+    )
+    starts, shares = np.cumsum(sizes) - sizes, np.repeat(_shares(cases), sizes)
+
+    def gradient(weights: Array) -> Array:
+        odds = np.exp((scaled @ weights.astype(np.float32)).astype(float))
+        drawn, right = (each / np.repeat(np.add.reduceat(each, starts), sizes) for each in (odds, odds * labels))
+        slope: Array = (shares * (drawn - right)).astype(np.float32) @ scaled + ridge * weights
+        return slope / 4
+
+    return _named(names, list(_descend(gradient, len(names)) / spread))
+
+
+def _shares(cases: Sequence[Case]) -> Array:
+    weights = np.array([case.weight for case in cases])
+    shares: Array = weights / weights.sum()
+    return shares
+
+
+def _descend(gradient: Callable[[Array], Array], size: int) -> Array:
+    """Gradient descent with momentum."""
+    weights, velocity = np.zeros(size), np.zeros(size)
+    for _ in range(2000):
+        velocity = 0.85 * velocity - (slope := gradient(weights))
+        weights = weights + velocity
+        if np.abs(slope).max() < 1e-4:
+            break
+    return weights
+
+
+def _named(names: Sequence[str], weights: Sequence[float]) -> dict[str, float]:
+    return {name: round(float(weight), 2) for name, weight in zip(names, weights, strict=True)}

@@ -1,0 +1,133 @@
+"""The records worth scoring for a prompt, and how each of their passages matches it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from sidecar.engine import formulas
+from sidecar.engine.arrays import Array
+from sidecar.engine.ranking.query import Embed, Query
+from sidecar.engine.storage.index import Entry, Index
+from sidecar.engine.text import analysis, embedding, terms
+from sidecar.engine.text.embedding import Meaning, Space
+
+# How many records each way of searching contributes.
+CANDIDATES = 20
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """`entries` and what is known of them; `passages` has the rows of all, and `owner` each row's entry."""
+
+    entries: list[Entry]
+    passages: Array
+    owner: Array
+    starts: Array
+    # How many records the scopes hold.
+    searched: int
+    # For each of the prompt's terms: its weight, and whether any record has it.
+    weights: Array
+    known: Array
+    # Passages by the prompt's terms.
+    counts: Array
+    passage_bm25: Array
+    record_bm25: Array
+    # NaN for a passage without a vector.
+    cosines: Array
+    # How close each passage is to the candidates' mean. One that resembles everything says little.
+    hubness: Array
+
+    @cached_property
+    def rows(self) -> dict[int, slice]:
+        """Each body's rows in `passages`."""
+        bounds = pairwise([*self.starts.tolist(), len(self.passages)])
+        return {entry.body: slice(*each) for entry, each in zip(self.entries, bounds, strict=True)}
+
+    def best(self, values: Array) -> Array:
+        """For each entry, the highest of its passages' values."""
+        highest: Array = np.fmax.reduceat(values, self.starts)
+        return highest
+
+
+def gather(
+    index: Index, query: Query, embed: Embed, without: Collection[str] = (), count: int = CANDIDATES
+) -> Candidates | None:
+    statistics = index.statistics(query.ranges)
+    if not statistics.records:
+        return None
+    # One CJK character says about half as much as a word.
+    stress = [weight / (1 + (len(term) == 1 and terms.is_wide(term))) for term, weight in query.weights.items()]
+    weights = formulas.idf(statistics.frequencies, statistics.records) * stress
+    meanings = embedded(index, query, embed)
+    own = set(index.find(list(without)))
+    reach = count + min(len(own), 4 * count)
+    found = [index.matching(query.ranges, weights, reach)]
+    found += [index.nearest(space, meaning.vector, reach) for space, meaning in meanings.items()]
+    if query.period:
+        found.append(index.matching(query.ranges, weights, count, period=query.period))
+    if query.prefix:
+        found.append(index.matching([terms.prefix_keys(query.prefix)], np.ones(1), count))
+    found = [[body for body in bodies if body not in own][:count] for bodies in found]
+    # A turn such as "still broken" matches no prompt by itself, so those after the best matches come along.
+    leading = index.neighbours([body for bodies in found for body in bodies[:3]], 2)
+    found.append([body for each in leading.values() for body in each.after if body not in own])
+    loaded = index.load(list(dict.fromkeys(body for bodies in found for body in bodies)))
+    entries = [entry for entry in loaded if len(entry.analysis.passages)]
+    if not entries:
+        return None
+    rows = np.frombuffer(b"".join(entry.analysis.passages.tobytes() for entry in entries), analysis.PASSAGE)
+    sizes = np.array([len(entry.analysis.passages) for entry in entries])
+    starts = np.cumsum(sizes) - sizes
+    counts = term_counts(entries, rows["terms"], list(query.weights))
+    lengths = rows["terms"].astype(float)
+    record_lengths = np.add.reduceat(lengths, starts) / max(statistics.mean_terms, 1)
+    return Candidates(
+        entries,
+        rows,
+        np.repeat(np.arange(len(entries)), sizes),
+        starts,
+        statistics.records,
+        weights,
+        statistics.frequencies > 0,
+        counts,
+        formulas.saturation(counts, lengths[:, None] / max(lengths.mean(), 1)) @ weights,
+        formulas.saturation(np.add.reduceat(counts, starts), record_lengths[:, None]) @ weights,
+        *similarities(index, entries, meanings),
+    )
+
+
+def embedded(index: Index, query: Query, embed: Embed) -> dict[Space, Meaning]:
+    wanted = (space for space in embedding.to_search(query.gist) if index.has_vectors(space))
+    return {space: meaning for space in wanted if (meaning := embed(space, query.gist))}
+
+
+def term_counts(entries: Sequence[Entry], lengths: Array, wanted: Sequence[str]) -> Array:
+    """How often each passage of the entries has each term."""
+    if not wanted:
+        return np.zeros((len(lengths), 0))
+    keys = np.concatenate([entry.analysis.keys for entry in entries])
+    sought = np.array([terms.short_key(term) for term in wanted], np.uint32)
+    order = sought.argsort()
+    column = order[np.minimum(sought[order].searchsorted(keys), len(sought) - 1)]
+    present = sought[column] == keys
+    cells = np.repeat(np.arange(len(lengths)), lengths)[present] * len(sought) + column[present]
+    return np.bincount(cells, minlength=len(lengths) * len(sought)).reshape(len(lengths), -1).astype(float)
+
+
+def similarities(index: Index, entries: Sequence[Entry], meanings: Mapping[Space, Meaning]) -> tuple[Array, Array]:
+    """For each passage of the entries, its cosine with the prompt and with the mean of those in its space."""
+    starts = np.cumsum([0, *(len(entry.analysis.passages) for entry in entries)])
+    first = dict(zip((entry.body for entry in entries), starts.tolist(), strict=False))
+    cosines, hubness = np.full((2, starts[-1]), np.nan)
+    for space, meaning in meanings.items():
+        if found := index.vectors(space, list(first)):
+            rows = np.concatenate([first[body] + vectors.passages for body, vectors in found.items()])
+            unit = np.concatenate([vectors.unit for vectors in found.values()])
+            cosines[rows] = (unit @ meaning.vector + meaning.shift) * meaning.scale
+            # A passage's share in the mean is left out, or one of few would seem close to all.
+            closeness = (unit @ unit.sum(axis=0) - 1) / max(len(unit) - 1, 1)
+            hubness[rows] = closeness - closeness.mean()
+    return cosines, hubness

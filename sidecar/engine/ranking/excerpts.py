@@ -1,0 +1,120 @@
+"""What is shown of a thread, and its text."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime, tzinfo
+from typing import Self
+
+from sidecar.engine.storage.index import Entry
+from sidecar.engine.text import prose, terms, turns
+from sidecar.model.record import Record
+from sidecar.model.text import storable
+
+SEPARATOR = "\n\n"
+# Of a request that is only there to say what the reply is about.
+REQUEST_TOKENS = 24
+
+_BLANK = re.compile(r"[ \t]*\n\s*\n|[ \t]+\n|\n[-─=*_]{3,}(?=\n)")
+# Stored text must not pass for a speaker's line or a thread's heading.
+_LABEL = re.compile(r"^(?=[^\S\n]*(?:User:|Assistant[:']|Note:|Teammate |\[\d{4}-\d\d-\d\d[^\]\n]* id ))", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Some turns of one thread, each with the numbers of its passages that are shown. The best is `lead`'s `best`."""
+
+    lead: Entry
+    best: int
+    shown: Mapping[Entry, frozenset[int]] = field(default_factory=dict)
+    scores: Mapping[str, float] = field(default_factory=dict)
+
+    def adding(self, turn: Entry, *numbers: int) -> Self:
+        shown = {**self.shown, turn: self.shown.get(turn, frozenset()).union(numbers)}
+        return replace(self, shown=shown)
+
+    def without(self, ids: Collection[str]) -> Self:
+        """Less the records and passages with these ids."""
+        shown = {}
+        for turn, numbers in self.shown.items():
+            left = frozenset(number for number in numbers if passage_id(turn, number) not in ids)
+            if turn.record.id not in ids and (left or not numbers):
+                shown[turn] = left
+        return replace(self, shown=shown)
+
+    @property
+    def turns(self) -> list[Entry]:
+        return sorted(self.shown, key=lambda turn: turn.order)
+
+    @property
+    def lead_id(self) -> str:
+        return passage_id(self.lead, self.best)
+
+    @property
+    def passage_ids(self) -> list[str]:
+        return [passage_id(turn, number) for turn in self.turns for number in sorted(self.shown[turn])]
+
+    def text(self, zone: tzinfo | None) -> str:
+        lines, day = [], ""
+        for turn in self.turns:
+            if day != (its_day := date(turn, zone)):
+                lines.append(f"[{its_day}]" if day else f"[{its_day}, id {self.lead.record.id}]")
+                day = its_day
+            lines += _lines(turn, self.shown[turn])
+        return storable("\n".join(lines))
+
+
+def passage_id(entry: Entry, number: int) -> str:
+    return f"{entry.record.id}#{entry.body}.{number}"
+
+
+def date(entry: Entry, zone: tzinfo | None) -> str:
+    return datetime.fromisoformat(entry.record.at).astimezone(zone).date().isoformat()
+
+
+def clipped(text: str, tokens: float) -> str:
+    """On one line, and cut at a word if it is longer."""
+    start = terms.head(text.strip(), tokens)
+    if len(start) < len(text.strip()):
+        start = re.sub(r"(?<=\s)[!-~]{1,20}$", "", start).rstrip() + "…"
+    return storable(" ".join(start.split()))
+
+
+def _lines(turn: Entry, numbers: frozenset[int]) -> Iterator[str]:
+    asked = sorted(number for number in numbers if number < turn.first_reply)
+    replied = sorted(numbers.difference(asked))
+    speaker = _speaker(turn.record)
+    if asked:
+        yield f"{speaker}: {_joined(turn, asked, range(turn.first_reply))}"
+    elif turn.first_reply:
+        yield f"{speaker}: {request(turn.record.user)}"
+    if replied:
+        yield f"Assistant: {_joined(turn, replied, range(turn.first_reply, len(turn.analysis.passages)))}"
+
+
+def _speaker(record: Record) -> str:
+    if record.member is not None:
+        return f"Teammate {clipped(record.member, 16)}" + "'s note" * (record.kind == "note")
+    if record.kind != "note":
+        return "User"
+    return "Note" if record.author == "user" else "Assistant's note"
+
+
+def request(user: str) -> str:
+    """The user's own words if they name anything, and else the end of what was pasted, where an error's message is."""
+    said = prose.own_text(terms.head(user, 400))
+    if said and (turns.subject_size(said) or terms.cost(user) <= REQUEST_TOKENS):
+        return clipped(said, REQUEST_TOKENS)
+    lines = [line for line in user.strip().splitlines() if line.strip("` ")] or [""]
+    return clipped(next((line for line in lines if "Error" in line), lines[0] if not said else user), REQUEST_TOKENS)
+
+
+def _joined(turn: Entry, numbers: list[int], side: range) -> str:
+    rows, text = turn.analysis.passages, ""
+    for number in numbers:
+        gap = number - 1 not in numbers and number != side.start
+        piece = turn.text[rows["start"][number] : rows["end"][number]]
+        text = f"{text.rstrip()} … {piece.lstrip()}" if gap else text + piece
+    text = _BLANK.sub("\n", text.strip()) + " …" * (numbers[-1] != side[-1])
+    first, newline, rest = text.partition("\n")
+    return first + newline + _LABEL.sub("> ", rest)

@@ -1,0 +1,129 @@
+"""From a prompt to the threads that the model is given, or to the reason why it gets none."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import tzinfo
+
+from sidecar.engine.arrays import Array
+from sidecar.engine.ranking import candidates, resuming, rules, scoring, silence
+from sidecar.engine.ranking.candidates import Candidates
+from sidecar.engine.ranking.excerpts import Excerpt
+from sidecar.engine.ranking.packing import Limits, Packer
+from sidecar.engine.ranking.parameters import FITTED, Parameters
+from sidecar.engine.ranking.query import Embed, Query
+from sidecar.engine.storage.index import Entry, Index
+from sidecar.engine.text import terms, turns
+from sidecar.engine.text.analysis import STANDS
+from sidecar.model.contract import Silence
+
+THREADS = 12
+MARGIN = 4.0
+# Log-odds below which evidence is weak, and gets half the budget and half the threads.
+WEAK = 0.5
+
+
+@dataclass(frozen=True)
+class Reader:
+    """The session that asks."""
+
+    tokens: float
+    zone: tzinfo | None = None
+    session: str | None = None
+    # It has turns before this prompt.
+    mid_session: bool = False
+    # The ids of the records and passages that it has.
+    has: Collection[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Recalled:
+    excerpts: list[Excerpt] = field(default_factory=list)
+    silence: Silence | None = None
+    odds: dict[str, float] = field(default_factory=dict)
+
+
+def recall(index: Index, query: Query, embed: Embed, reader: Reader, parameters: Parameters = FITTED) -> Recalled:
+    subject = turns.subject_size(query.gist)
+    if digest := _digest(index, query, reader) if subject < 1 else None:
+        return Recalled(digest)
+    if not subject:
+        return Recalled(silence="no_subject")
+    recent = (
+        index.load(index.session_end(reader.session, silence.RECENT)) if reader.mid_session and reader.session else []
+    )
+    odds = {}
+    if reader.mid_session and not _only_greeted(recent):
+        odds["novelty"] = silence.log_odds(silence.novelty(query, recent), parameters.novelty)
+    follows_up = odds.get("novelty", 0) < 0
+    if follows_up and not silence.only_asks(query):
+        return Recalled(silence="follow_up", odds=odds)
+    found = candidates.gather(index, query, embed, reader.has)
+    if follows_up and not (found and silence.is_answered_elsewhere(query, found, recent)):
+        return Recalled(silence="follow_up", odds=odds)
+    if found:
+        odds["evidence"] = silence.strength(query, found, parameters)
+    # "What is left of the migration?" may mean the last session, or name an older one.
+    digest = _digest(index, query, reader, share=0.5) if subject < 3 else []
+    if not found or odds["evidence"] < 0:
+        return Recalled(digest, None if digest else "unrelated" if found else "no_match", odds)
+    share = 0.5 if odds["evidence"] < WEAK or digest else 1
+    limits = Limits(reader.tokens * share, round(THREADS * share), MARGIN)
+    without = {*reader.has, *(turn.record.id for each in digest for turn in each.shown), *_withdrawn(index, found)}
+    packed = Packer(index, found, _scores(index, query, found, parameters), limits, reader.zone, without).pack()
+    # What the reader was given before still takes its room, or each repeat of a question would get worse matches.
+    news = _new(packed, reader)
+    return Recalled(digest + news, None if digest or news else "already_given" if packed else "no_room", odds)
+
+
+def search(index: Index, query: Query, embed: Embed, reader: Reader, parameters: Parameters = FITTED) -> list[Excerpt]:
+    """The best threads for a question that was asked on purpose, however weak the evidence."""
+    if digest := _digest(index, query, reader) if turns.subject_size(query.gist) < 1 else None:
+        return digest
+    found = candidates.gather(index, query, embed, reader.has, 2 * candidates.CANDIDATES)
+    if found is None:
+        return []
+    limits = Limits(reader.tokens, 4 * THREADS, 2 * MARGIN)
+    return Packer(
+        index,
+        found,
+        _scores(index, query, found, parameters),
+        limits,
+        reader.zone,
+        {*reader.has, *_withdrawn(index, found)},
+    ).pack()
+
+
+def _only_greeted(recent: list[Entry]) -> bool:
+    """Then there is nothing to follow up."""
+    named = any(turns.subject_size(terms.head(turn.record.user, 60)) or terms.cost(turn.text) > 60 for turn in recent)
+    return 0 < len(recent) < silence.RECENT and not named
+
+
+def _new(excerpts: list[Excerpt], reader: Reader) -> list[Excerpt]:
+    return [each.without(reader.has) for each in excerpts if {each.lead_id, each.lead.record.id}.isdisjoint(reader.has)]
+
+
+def _scores(index: Index, query: Query, found: Candidates, parameters: Parameters) -> Array:
+    return scoring.score(scoring.features(index, query, found), parameters.passage, query, found)
+
+
+def _digest(index: Index, query: Query, reader: Reader, share: float = 1) -> list[Excerpt]:
+    """For a prompt that asks what happened in some period, or where things stood."""
+    tokens = reader.tokens * share
+    if query.period and share == 1 and (told := resuming.period(index, reader.has, query.period, tokens, reader.zone)):
+        return _new(told, reader)
+    if not turns.resumes(query.said):
+        return []
+    # In mid-session, "continue" means this session. Not every client says where it is.
+    under_way = reader.mid_session or (reader.session and index.session_end(reader.session, 1))
+    if not under_way or turns.looks_back(query.said):
+        return _new(resuming.last_session(index, reader.has, min(tokens, resuming.TOKENS), reader.zone), reader)
+    return []
+
+
+def _withdrawn(index: Index, found: Candidates) -> set[str]:
+    """The records that only laid down a rule which no longer holds, and the assistant's notes that it has replaced."""
+    stated = rules.revised(index, rules.stated(index, [entry for entry in found.entries if entry.has(STANDS)]))
+    ended = {rule.entry.record.id for rule in stated if (rule.retired_by or not rule.sentences) and not rule.has_task}
+    notes = {entry.record.id for entry in found.entries if entry.record.author == "assistant"}
+    return ended | (notes.intersection(rules.retired(index)) if notes else set())

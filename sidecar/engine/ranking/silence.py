@@ -1,0 +1,93 @@
+"""Whether to give anything: two logistic models, whose weights `scripts/recall` fits."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from sidecar.engine.ranking.candidates import Candidates
+from sidecar.engine.ranking.parameters import Parameters
+from sidecar.engine.ranking.query import Query
+from sidecar.engine.storage.index import Entry
+from sidecar.engine.text import terms, turns
+
+# How many of the session's last exchanges a follow-up is compared with.
+RECENT = 3
+
+
+def log_odds(values: Mapping[str, float], weights: Mapping[str, float]) -> float:
+    return weights["bias"] + sum(weight * values[name] for name, weight in weights.items() if name != "bias")
+
+
+def novelty(query: Query, recent: Sequence[Entry]) -> dict[str, float]:
+    """The signs that a prompt in mid-session turns to something else. They need no model and no search."""
+    named = [term for term in query.weights if len(term) > 1]
+    shared = sum(any(terms.short_key(term) in turn.vocabulary for turn in recent) for term in named)
+    return {
+        **_wording(query),
+        "shared": shared / (len(named) + 1),
+        "reacts": turns.reacts(query.said),
+        "refers": turns.refers(query.said),
+        "objects": turns.objects(query.said),
+        "addresses": turns.addresses(query.said),
+        "only_asks": only_asks(query),
+        "pastes": query.has_paste,
+        "subject": math.log1p(min(turns.subject_size(query.said), 5)),
+        "length": math.log1p(max(0, terms.cost(query.said) - 30)),
+    }
+
+
+def only_asks(query: Query) -> bool:
+    return turns.only_asks(query.said) and not query.has_paste
+
+
+def is_answered_elsewhere(query: Query, found: Candidates, recent: Sequence[Entry]) -> bool:
+    """Whether one past passage has all the words of a question, and the session does not."""
+    stressed = np.array([weight == 1 and len(term) > 1 for term, weight in query.weights.items()], bool)
+    keys = {terms.short_key(term) for term, counts in zip(query.weights, stressed, strict=True) if counts}
+    return bool(found.counts[:, stressed].all(axis=1).any()) and bool(
+        keys.difference(*(turn.vocabulary for turn in recent))
+    )
+
+
+def strength(query: Query, found: Candidates, parameters: Parameters) -> float:
+    """The log-odds that the past speaks to a prompt. A record that still waits for its vectors is judged by words."""
+    values = evidence(query, found)
+    embedded = ~np.isnan(found.best(found.cosines))
+    by_meaning = log_odds(values, parameters.evidence) if embedded.any() else -math.inf
+    by_words = -math.inf if embedded[found.record_bm25.argmax()] else log_odds(values, parameters.word_evidence)
+    return max(by_meaning, by_words)
+
+
+def evidence(query: Query, found: Candidates) -> dict[str, float]:
+    # Only the terms that the prompt stresses count, and a common one counts too: a scheduled job may have made it so.
+    weights = np.maximum(found.weights, 0.5) * [0.05 + (weight == 1) for weight in query.weights.values()]
+    weights *= [0.3 if len(term) == 1 and terms.is_wide(term) else 1 for term in query.weights]
+    # Half of all pairs of CJK characters straddle two words, and nobody need ever have written those.
+    weights *= np.where(found.known, 1, [1 - terms.is_wide(term) / 2 for term in query.weights])
+    # A passage in another language cannot be blamed for lacking the prompt's words, only for lacking its names.
+    across = (found.passages["english"] != query.is_english) & ~np.isnan(found.cosines)
+    latin = np.array([term.isascii() for term in query.weights], bool)
+    shareable = weights * np.where(found.known if query.is_english else latin, 1, 0.15)
+    matched = (found.counts > 0) @ weights
+    coverage = matched / np.maximum(np.where(across, shareable.sum(), weights.sum()), np.maximum(matched, 1e-9))
+    cosines = np.nan_to_num(found.cosines)
+    best = int((cosines + coverage / 2).argmax())
+    unknown = (shareable if across[best] else weights)[~found.known].sum() / max(weights.sum(), 1e-9)
+    # In a long history a real subject came up more than once, and one close record may be chance.
+    closest = 1 + (found.searched >= 30) + (found.searched >= 200)
+    return {
+        **_wording(query),
+        "meaning": float(np.sort(found.best(cosines))[-closest:].mean()),
+        "best_match": float(cosines[best] + coverage[best] / 2),
+        "coverage": float(coverage.max()),
+        "matched": math.log1p(float(matched.max())),
+        "unknown": float(unknown),
+        # The more records there are, the closer the closest is by chance.
+        "records": math.log(min(max(found.searched, 40), 4000)),
+    }
+
+
+def _wording(query: Query) -> dict[str, float]:
+    said = query.said
+    return {"looks_back": turns.looks_back(said), "past": turns.is_past(said), "asks": turns.asks(said)}

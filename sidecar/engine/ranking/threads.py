@@ -1,0 +1,79 @@
+"""Threads: the turn that names a subject, and the turns after it that only carry on."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from sidecar.engine.storage.index import Entry, Index
+from sidecar.engine.text import prose, terms, turns
+from sidecar.engine.text.analysis import CONTINUES, OBJECTS
+
+# How many turns to either side of a match are looked at.
+REACH = 6
+# The cohesion from which a turn follows on from the one before: if its wording hints at that, and if not.
+HINTED, UNHINTED = 0.2, 0.55
+# A turn with fewer terms shares few with any other.
+BRIEF = 40
+
+
+@dataclass(frozen=True)
+class Thread:
+    turns: tuple[Entry, ...]
+
+    @property
+    def subject(self) -> Entry:
+        return self.turns[0]
+
+    def ending(self, after: Entry) -> list[Entry]:
+        """Of the later turns: the last that objected, and the last that came to anything."""
+        later = [turn for turn in self.turns if turn.order > after.order and has_substance(turn)]
+        objections = [turn for turn in later if turn.has(OBJECTS)]
+        outcomes = [turn for turn in later if not turns.is_chore(prose.own_text(turn.record.user))]
+        return list(dict.fromkeys(objections[-1:] + outcomes[-1:]))
+
+
+def cohesion(one: Entry, other: Entry) -> float:
+    """The share of the shorter turn's terms that the longer has: Hearst's lexical cohesion."""
+    fewer = min(len(one.vocabulary), len(other.vocabulary))
+    return len(one.vocabulary & other.vocabulary) / fewer if fewer >= BRIEF else HINTED
+
+
+def follows(turn: Entry, earlier: Entry) -> bool:
+    return turn.has(OBJECTS) or cohesion(turn, earlier) >= (HINTED if turn.has(CONTINUES) else UNHINTED)
+
+
+def has_substance(turn: Entry) -> bool:
+    """Unlike "works now, thanks" with its "Great."."""
+    sizes = (turns.subject_size(terms.head(side, 60)) for side in (turn.record.user, turn.record.assistant))
+    return turn.record.kind == "note" or max(sizes) >= (1 if turn.has(OBJECTS) else 2)
+
+
+def around(index: Index, entries: Sequence[Entry], reach: int = REACH) -> dict[int, Thread]:
+    """The thread of each entry, by its body. Entries of one thread may see different parts of a very long one."""
+    neighbours = index.neighbours([entry.body for entry in entries], reach)
+    known = {entry.body: entry for entry in entries}
+    wanted = {body for each in neighbours.values() for body in (*each.before, *each.after)}
+    known |= {entry.body: entry for entry in index.load(sorted(wanted - set(known)))}
+
+    def conversation(bodies: Iterable[int]) -> list[Entry]:
+        return [known[body] for body in bodies if body in known and known[body].record.kind != "note"]
+
+    threads = {}
+    for entry in entries:
+        run = [entry]
+        if entry.record.kind != "note" and entry.body in neighbours:
+            for earlier in conversation(neighbours[entry.body].before):
+                if not follows(run[0], earlier):
+                    break
+                run.insert(0, earlier)
+            for later in conversation(neighbours[entry.body].after):
+                if not follows(later, run[-1]):
+                    break
+                run.append(later)
+        threads[entry.body] = Thread(tuple(run))
+    return threads
+
+
+def of_record(index: Index, record_id: str, reach: int = 2 * REACH) -> Thread | None:
+    """The thread that holds the record with this id."""
+    entries = index.load(index.find([record_id]))[:1]
+    return next(iter(around(index, entries, reach).values()), None)

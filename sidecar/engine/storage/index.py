@@ -1,0 +1,106 @@
+"""What ranking needs of a store: candidates, found through its indexes. Records are named by their bodies."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+from sidecar.engine.arrays import Array
+from sidecar.engine.text.analysis import Analysis
+from sidecar.engine.text.embedding import Space
+from sidecar.model.record import Record
+
+# The first and the last key of a term. They are the same, unless only its beginning is known.
+KeyRange = tuple[int, int]
+# Microseconds since 1970: from the first, and before the second.
+Period = tuple[int, int]
+ALWAYS: Period = (-(2**62), 2**62)
+# No ranked search returns more records of one template, so that a scheduled job cannot crowd out the rest.
+PER_TEMPLATE = 3
+
+
+class Vectors(NamedTuple):
+    passages: Array
+    unit: Array
+
+
+@dataclass(frozen=True)
+class Entry:
+    body: int
+    record: Record = field(compare=False)
+    # The time in microseconds, then the order of storing.
+    order: tuple[int, int] = field(compare=False)
+    analysis: Analysis = field(compare=False)
+    # The user said that it shall not stand as a rule.
+    dropped: bool = field(compare=False)
+
+    @cached_property
+    def text(self) -> str:
+        return self.record.user + self.record.assistant
+
+    @cached_property
+    def first_reply(self) -> int:
+        """The number of the assistant's first passage, which is how many the user has."""
+        return int(self.analysis.passages["by_user"].sum())
+
+    @cached_property
+    def vocabulary(self) -> frozenset[int]:
+        return frozenset(self.analysis.keys.tolist())
+
+    def passage(self, number: int) -> str:
+        start, end = self.analysis.passages[number].item()[:2]
+        return self.text[start:end].strip()
+
+    def has(self, flag: int) -> bool:
+        return bool(self.analysis.flags & flag)
+
+
+class Statistics(NamedTuple):
+    records: int
+    mean_terms: float
+    # How many records have each term.
+    frequencies: Array
+
+
+class Neighbours(NamedTuple):
+    """Of a record in its session, the nearest first."""
+
+    before: list[int]
+    after: list[int]
+
+
+class Index(Protocol):
+    """One consistent view of some scopes."""
+
+    def statistics(self, terms: Sequence[KeyRange]) -> Statistics: ...
+
+    def matching(
+        self, terms: Sequence[KeyRange], weights: Array, limit: int, *, flag: int = 0, period: Period = ALWAYS
+    ) -> list[int]:
+        """The best by about BM25 with these weights, among the records of the period that have the flag."""
+
+    def has_vectors(self, space: Space) -> bool: ...
+
+    def nearest(self, space: Space, vector: Array, limit: int) -> list[int]:
+        """About those with the closest passages."""
+
+    def latest(self, limit: int, *, flag: int = 0, period: Period = ALWAYS) -> list[int]:
+        """The newest first."""
+
+    def containing(self, terms: Sequence[KeyRange], limit: int) -> list[int]:
+        """The newest of those that have all the terms, whatever their templates."""
+
+    def session_end(self, session: str, limit: int) -> list[int]:
+        """The session's last records."""
+
+    def declared_everywhere(self, limit: int) -> list[int]:
+        """The newest with the flag `EVERYWHERE`. Unlike `latest`, it is cheap across all workspaces."""
+
+    def neighbours(self, bodies: Sequence[int], reach: int) -> Mapping[int, Neighbours]: ...
+
+    def find(self, ids: Sequence[str]) -> list[int]: ...
+
+    def load(self, bodies: Sequence[int]) -> list[Entry]:
+        """In the order asked, without those that are not indexed yet."""
+
+    def vectors(self, space: Space, bodies: Sequence[int]) -> Mapping[int, Vectors]: ...

@@ -1,0 +1,119 @@
+"""Finding candidates in one read transaction."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from sqlite3 import Connection
+
+import numpy as np
+
+from sidecar.engine.arrays import Array
+from sidecar.engine.storage.index import ALWAYS, PER_TEMPLATE, Entry, KeyRange, Neighbours, Period, Statistics, Vectors
+from sidecar.engine.storage.sqlite import records, vectors, words
+from sidecar.engine.storage.sqlite.cache import ScopeCache
+from sidecar.engine.storage.sqlite.corpus import Corpus
+from sidecar.engine.storage.sqlite.segment import Segment
+from sidecar.engine.text.embedding import SPACES, Space
+
+_IN_LIST = "IN (SELECT value FROM json_each(?))"
+# Signs only approximate a cosine, so this many times more records are found by them and then compared exactly.
+OVERFETCH = 2
+
+
+@dataclass
+class SqliteIndex:
+    db: Connection
+    scopes: list[int]
+    segments: ScopeCache[dict[int, Segment]]
+    sketches: ScopeCache[vectors.Sketches]
+    _entries: dict[int, Entry] = field(default_factory=dict)
+    _vectors: dict[tuple[Space, int], Vectors] = field(default_factory=dict)
+
+    @cached_property
+    def _corpus(self) -> Corpus:
+        """An id never names two segments, so a cached one is never stale."""
+        for scope in self.scopes:
+            known = self.segments.pop(scope, {})
+            rows = self.db.execute("SELECT id FROM segments WHERE scope = ? ORDER BY id", (scope,)).fetchall()
+            self.segments[scope] = {segment: known.get(segment) or words.load(self.db, segment) for (segment,) in rows}
+        self.segments.trim(len(self.scopes), lambda loaded: sum(segment.nbytes for segment in loaded.values()))
+        return Corpus([segment for scope in self.scopes for segment in self.segments[scope].values()])
+
+    def statistics(self, terms: Sequence[KeyRange]) -> Statistics:
+        return self._corpus.statistics(terms)
+
+    def matching(
+        self, terms: Sequence[KeyRange], weights: Array, limit: int, *, flag: int = 0, period: Period = ALWAYS
+    ) -> list[int]:
+        return self._corpus.matching(terms, weights, limit, flag, period)
+
+    def containing(self, terms: Sequence[KeyRange], limit: int) -> list[int]:
+        return self._corpus.containing(terms, limit)
+
+    def latest(self, limit: int, *, flag: int = 0, period: Period = ALWAYS) -> list[int]:
+        return self._corpus.latest(limit, flag, period)
+
+    def session_end(self, session: str, limit: int) -> list[int]:
+        query = "SELECT body FROM records WHERE scope = ? AND session = ? ORDER BY micros DESC, seq DESC LIMIT ?"
+        return [body for scope in self.scopes for (body,) in self.db.execute(query, (scope, session, limit))][:limit]
+
+    def declared_everywhere(self, limit: int) -> list[int]:
+        query = f"""SELECT body FROM analyses INDEXED BY analyses_everywhere CROSS JOIN records USING (body)
+                    WHERE everywhere AND scope {_IN_LIST} ORDER BY micros DESC LIMIT ?"""
+        return [body for (body,) in self.db.execute(query, (json.dumps(self.scopes), limit))]
+
+    def has_vectors(self, space: Space) -> bool:
+        query = f"SELECT 1 FROM sketches WHERE scope {_IN_LIST} AND name = ? LIMIT 1"
+        return bool(self.db.execute(query, (json.dumps(self.scopes), space)).fetchone())
+
+    def nearest(self, space: Space, vector: Array, limit: int) -> list[int]:
+        signs, wanted = vectors.signs(vector[None]).view(np.uint64)[0], OVERFETCH * limit
+        # A record has several passages near the same vector.
+        near = [self._sketches(scope, space, len(signs)).nearest(signs, 4 * wanted) for scope in self.scopes]
+        self.sketches.trim(len(self.scopes) * len(SPACES), lambda sketches: sketches.nbytes)
+        bodies, distances = (np.concatenate(each) for each in zip(*near, strict=True))
+        found = self.vectors(space, list(dict.fromkeys(bodies[np.lexsort((-bodies, distances))].tolist()))[:wanted])
+        closest = sorted(found, key=lambda body: (float((found[body].unit @ vector).max()), body), reverse=True)
+        runs, chosen = Counter[int](), []
+        for entry in self.load(closest[:limit]):
+            runs[entry.analysis.template] += entry.analysis.template != 0
+            if runs[entry.analysis.template] <= PER_TEMPLATE:
+                chosen.append(entry.body)
+        return chosen
+
+    def _sketches(self, scope: int, space: Space, words: int) -> vectors.Sketches:
+        generation = self.db.execute("SELECT generation FROM scopes WHERE id = ?", (scope,)).fetchone()[0]
+        sketches = self.sketches.pop((scope, space), None)
+        if not sketches or sketches.generation != generation:
+            sketches = vectors.Sketches(generation, words)
+        self.sketches[scope, space] = sketches
+        sketches.catch_up(self.db, scope, space)
+        return sketches
+
+    def vectors(self, space: Space, bodies: Sequence[int]) -> Mapping[int, Vectors]:
+        missing = [body for body in bodies if (space, body) not in self._vectors]
+        self._vectors |= {(space, body): each for body, each in vectors.load(self.db, space, missing).items()}
+        return {body: self._vectors[space, body] for body in bodies if (space, body) in self._vectors}
+
+    def neighbours(self, bodies: Sequence[int], reach: int) -> Mapping[int, Neighbours]:
+        session = "SELECT body FROM records WHERE scope = ? AND session = ? AND (micros, seq)"
+        before = f"{session} < (?, ?) ORDER BY micros DESC, seq DESC LIMIT ?"
+        after = f"{session} > (?, ?) ORDER BY micros, seq LIMIT ?"
+        places = f"SELECT body, scope, session, micros, seq FROM records WHERE body {_IN_LIST}"
+        return {
+            body: Neighbours(
+                *([other for (other,) in self.db.execute(side, (*place, reach))] for side in (before, after))
+            )
+            for body, *place in self.db.execute(places, (json.dumps(list(bodies)),)).fetchall()
+        }
+
+    def find(self, ids: Sequence[str]) -> list[int]:
+        rows = self.db.execute(f"SELECT body, scope FROM records WHERE id {_IN_LIST}", (json.dumps(list(ids)),))
+        return [body for body, scope in rows if scope in self.scopes]
+
+    def load(self, bodies: Sequence[int]) -> list[Entry]:
+        if missing := [body for body in bodies if body not in self._entries]:
+            self._entries |= {entry.body: entry for entry in records.entries(self.db, missing)}
+        return [self._entries[body] for body in bodies if body in self._entries]

@@ -1,0 +1,106 @@
+"""All that is derived from a record's text when it is written, so that a search need not read the text again."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from sidecar.engine.arrays import Array
+from sidecar.engine.text import instructions, language, passages, prose, terms, turns
+from sidecar.model.record import Record
+
+# A record's flags.
+STANDS, EVERYWHERE, RETRACTS, CONTINUES, OBJECTS, CHANGES, REPLACES = (1 << bit for bit in range(7))
+
+PASSAGE = np.dtype(
+    [
+        ("start", "<u4"),
+        ("end", "<u4"),
+        ("terms", "<u2"),
+        ("tokens", "u1"),
+        ("names", "u1"),
+        ("language", "u1"),  # The percentage that is not code or a program's output.
+        ("by_user", "?"),
+        ("english", "?"),
+        ("explains", "?"),
+        ("directs", "?"),
+        ("changes", "?"),
+        ("idle", "?"),  # A bare "Noted.", or a question that got no more than that.
+    ]
+)
+_HEADER = np.dtype([("passages", "<u4"), ("flags", "<u4"), ("template", "<u4")])
+_NAME = re.compile(r"`[^`]+`|\d+|\w[_./]\w+|[a-z][A-Z]")
+_DIGITS = re.compile(r"\d+")
+# Two prompts with fewer terms are the same by chance, as "run the tests" is, and their replies are what counts.
+_TEMPLATE_TERMS = 6
+
+
+@dataclass(frozen=True)
+class Analysis:
+    passages: Array
+    # The short key of every term, passage after passage. Within one they are sorted, and so spell no sentence.
+    keys: Array
+    flags: int
+    # Shared by prompts that differ only in their numbers, as those of a scheduled job do. Else 0.
+    template: int
+
+    def to_bytes(self) -> bytes:
+        header = np.array([(len(self.passages), self.flags, self.template)], _HEADER)
+        return header.tobytes() + self.passages.tobytes() + self.keys.tobytes()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        count, flags, template = np.frombuffer(data, _HEADER, 1).item()
+        rows = np.frombuffer(data, PASSAGE, count, _HEADER.itemsize)
+        return cls(rows, np.frombuffer(data, "<u4", offset=_HEADER.itemsize + rows.nbytes), flags, template)
+
+
+def analyse(record: Record) -> tuple[Analysis, Counter[int]]:
+    """The analysis, and how often each term's key occurs, for the store's word index."""
+    user, assistant = record.user, record.assistant
+    text, readable = user + assistant, np.zeros(len(user) + len(assistant), bool)
+    for offset, side in ((0, user), (len(user), assistant)):
+        for (start, end), is_language in prose.lines(side):
+            readable[offset + start : offset + end] = is_language
+    rows, found, asked, unanswered = [], list[str](), 0, turns.acknowledges(assistant)
+    for start, end, by_user in passages.split(user, assistant):
+        piece = text[start:end].strip()
+        own = terms.terms(piece)
+        found += sorted(own)
+        asked += by_user * len(own)
+        sizes = (
+            len(own),
+            min(255, round(terms.cost(piece))),
+            len(_NAME.findall(piece)),
+            100 * readable[start:end].mean(),
+        )
+        directs = by_user and turns.directs(piece)
+        marks = by_user, language.is_english(piece), turns.explains(piece), directs, turns.announces_change(piece)
+        is_question = piece.endswith(("?", "？")) and record.kind != "note" and turns.asks(terms.head(piece, 4))
+        rows.append((start, end, *sizes, *marks, unanswered and (is_question or not by_user)))
+    table = np.array(rows, PASSAGE)
+    keys = np.array([terms.short_key(term) for term in found], "<u4")
+    template = (
+        terms.short_key(" ".join(sorted({_DIGITS.sub("", term) for term in found[:asked]} - {""})))
+        if asked >= _TEMPLATE_TERMS
+        else 0
+    )
+    flags = _flags(record) | CHANGES * bool(table["changes"].any())
+    counts = Counter({terms.key(term): count for term, count in Counter(found).items()})
+    return Analysis(table, keys, flags, template if record.kind != "note" else 0), counts
+
+
+def _flags(record: Record) -> int:
+    said, is_note = prose.own_text(record.user), record.kind == "note"
+    found = instructions.of_record(record)
+    marks = {
+        STANDS: any(each.is_rule for each in found),
+        EVERYWHERE: any(each.is_rule and each.everywhere for each in found),
+        RETRACTS: any(each.retracts for each in found),
+        CONTINUES: not is_note and turns.continues(said),
+        OBJECTS: not is_note and turns.objects(said),
+        REPLACES: record.replaces is not None,
+    }
+    return sum(flag for flag, present in marks.items() if present)
