@@ -41,7 +41,7 @@ class Query:
         own = terms.terms(said)
         has_paste = terms.cost(text) - terms.cost(said) > GIST_TOKENS / 4
         # With next to nothing said, the paste is the subject. An error's message is at one of its ends.
-        gist = _ends(text if turns.subject_size(said) < 3 else said)
+        gist = _ends(said if turns.subject_size(said) >= 3 or turns.only_asks(said) else text)
         weights = dict.fromkeys(terms.terms(text), PASTED) | dict.fromkeys([*own, *terms.terms(gist)], 1.0)
         return cls(said, gist, weights, has_paste)
 
