@@ -1,3 +1,4 @@
+import os
 import shutil
 import sqlite3
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from tests.support.bridge import Bridge
 from tests.support.dsh import NEW, OLD, Dsh
 from tests.support.home import ThrowawayHome
 from tests.support.model import ScriptedModel
+from tests.support.postgres import NoPostgresError, Postgres
 from tests.support.proxy import Proxy
 
 
@@ -58,3 +60,14 @@ def proxy(bridge: Bridge) -> Iterator[Proxy]:
     """Stands before a real bridge; use it with `home.write_row(mode="external", baseUrl=proxy.url)`."""
     with Proxy(bridge.url) as proxy:
         yield proxy
+
+
+@pytest.fixture(scope="session")
+def postgres() -> Iterator[Postgres]:
+    """Shared by tests, each with a database of its own."""
+    try:
+        server = Postgres(fsync=False)
+    except NoPostgresError as error:
+        (pytest.fail if os.environ.get("REQUIRE_POSTGRES") else pytest.skip)(str(error))
+    with server:
+        yield server

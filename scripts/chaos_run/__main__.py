@@ -1,6 +1,7 @@
 """Clients with the real shim talk while their daemon and its bridge are killed, frozen, cut off and delayed.
 
 The seed fixes the turns and the faults; which instruction a fault hits is up to the scheduler. Needs Linux.
+With --restarts N they talk to two bridges on PostgreSQL, which is restarted that often.
 """
 
 import argparse
@@ -15,10 +16,12 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from scripts.chaos_run.cluster import Cluster
 from scripts.chaos_run.faults import Saboteur
 from scripts.chaos_run.plan import Sizes, plan_faults, plan_lines
 from scripts.chaos_run.play import Play
 from scripts.chaos_run.verdict import Figure, judge_files, judge_recalls, judge_store, none_of
+from sidecar.model.contract import TOKEN_VARIABLE
 from tests.support.home import ThrowawayHome
 from tests.support.host import Host
 from tests.support.waiting import wait_until
@@ -28,10 +31,14 @@ FULL = Sizes(clients=8, turns=10_000, scopes=20, kills=200, freezes=40, cuts=100
 SHORT = Sizes(clients=4, turns=600, scopes=5, kills=8, freezes=4, cuts=8, delays=4, deadline_ms=500)
 
 
-def run(home: ThrowawayHome, sizes: Sizes, seed: int) -> Iterator[Figure]:
-    saboteur, lines = Saboteur(home), plan_lines(sizes, seed)
+def run(home: ThrowawayHome, cluster: Cluster | None, sizes: Sizes, seed: int) -> Iterator[Figure]:
+    saboteur, lines = Saboteur(home, cluster), plan_lines(sizes, seed)
     settings = {"recallTimeoutMs": sizes.deadline_ms, "idleExitMs": 0, "scope": {"workspace": "directory"}}
-    home.write_row(bridgeCommand=saboteur.bridge_command, **settings)
+    if cluster:
+        home.env[TOKEN_VARIABLE] = cluster.token
+        home.write_row(mode="external", baseUrl=cluster.url, **settings)
+    else:
+        home.write_row(bridgeCommand=saboteur.bridge_command, **settings)
     hosts = [Host(home) for _ in range(sizes.clients)]
     play = Play(home, [host.ready() for host in hosts], saboteur)
     play.run(lines, plan_faults(sizes, seed))
@@ -47,8 +54,8 @@ def run(home: ThrowawayHome, sizes: Sizes, seed: int) -> Iterator[Figure]:
     with contextlib.suppress(TimeoutError):
         wait_until(lambda: not home.processes())
     yield none_of("processes left after the last client", len(home.processes()))
-    yield from judge_files(home)
-    yield from judge_store(home, lines)
+    yield from judge_files(home, cluster)
+    yield from judge_store(home, cluster, lines)
 
 
 def _parse_arguments() -> tuple[Sizes, int]:
@@ -69,8 +76,10 @@ def main() -> None:
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     print(f"seed {seed}, " + ", ".join(f"{name} {value}" for name, value in vars(sizes).items()), flush=True)
     folder, began, failed = Path(tempfile.mkdtemp(prefix="dsh-memory-chaos-")), time.monotonic(), False
-    with ThrowawayHome(folder) as home:
-        for figure in run(home, sizes, seed):
+    with contextlib.ExitStack() as stack:
+        orders = folder / "client" / "orders"
+        cluster = stack.enter_context(Cluster(folder / "server", orders)) if sizes.restarts else None
+        for figure in run(stack.enter_context(ThrowawayHome(orders.parent)), cluster, sizes, seed):
             print(figure, flush=True)
             failed |= not figure.holds
     print(f"{time.monotonic() - began:.0f} s, load {os.getloadavg()[1]:.1f}")

@@ -1,4 +1,4 @@
-"""Carrying out faults, only ever on the daemon of the throwaway home and on its children."""
+"""Carrying out faults, only ever on the daemon of the throwaway home, on its children, and on our own cluster."""
 
 import contextlib
 import sys
@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 
+from scripts.chaos_run.cluster import Cluster
 from scripts.chaos_run.plan import LADEN_DAEMON, Fault
 from sidecar.daemon import client
 from sidecar.system import processes
@@ -15,8 +16,8 @@ from tests.support.home import ThrowawayHome
 
 
 class Saboteur:
-    def __init__(self, home: ThrowawayHome) -> None:
-        self._home = home
+    def __init__(self, home: ThrowawayHome, cluster: Cluster | None) -> None:
+        self._home, self._cluster = home, cluster
         self._orders = home.folder("orders")
         self._killed: set[psutil.Process] = set()
         self._given: Counter[str] = Counter()
@@ -36,13 +37,15 @@ class Saboteur:
         kind = f"{fault.action} {fault.target}"
         if fault.action in ("cut", "delay"):
             (self._orders / f"{fault.target} {fault.action} {fault.seconds:.3f} {self._given[kind]}").touch()
+        elif self._cluster and fault.action == "restart":
+            self._cluster.restart_database(fault.seconds, crash=fault.target != "database")
         elif not self._signal(fault):
             return False
         self._given[kind] += 1
         return True
 
     def _signal(self, fault: Fault) -> bool:
-        with contextlib.suppress(psutil.NoSuchProcess):
+        with contextlib.suppress(psutil.NoSuchProcess), contextlib.ExitStack() as afterwards:
             if not (victim := self._find(fault.target)):
                 return False
             if fault.action == "freeze":
@@ -52,7 +55,11 @@ class Saboteur:
                 finally:
                     victim.resume()
                 return True
-            if fault.target == LADEN_DAEMON and (bridge := self._find("bridge")):
+            if fault.target == LADEN_DAEMON and self._cluster:
+                for each in set(self._cluster.bridges()) - self._killed:
+                    each.suspend()
+                    afterwards.callback(each.resume)
+            elif fault.target == LADEN_DAEMON and (bridge := self._find("bridge")):
                 bridge.suspend()
             time.sleep(fault.seconds)
             if processes.is_alive(victim):
@@ -62,6 +69,8 @@ class Saboteur:
         return False
 
     def _find(self, target: str) -> psutil.Process | None:
+        if self._cluster and target == "bridge":
+            return next((bridge for bridge in self._cluster.bridges() if bridge not in self._killed), None)
         daemon = client.running(self._home.files)
         if not daemon or daemon.process in self._killed:
             return None

@@ -24,6 +24,8 @@ class Sizes:
     cuts: int
     delays: int
     deadline_ms: int
+    # Of PostgreSQL, every other one as a crash. With any, the backend is a team's server.
+    restarts: int = 0
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,7 @@ def plan_faults(sizes: Sizes, seed: int) -> list[Fault]:
         ("freeze", sizes.freezes, ("daemon", "bridge")),
         ("cut", sizes.cuts, ("remember", "recall-context")),
         ("delay", sizes.delays, ("remember", "recall-context")),
+        ("restart", sizes.restarts, ("database after a crash", "database")),
     ]
     faults = [(action, targets[n % len(targets)]) for action, count, targets in kinds for n in range(count)]
     dice.shuffle(faults)

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from scripts.chaos_run.cluster import Cluster
 from scripts.chaos_run.plan import Line, scopes_in
 from scripts.chaos_run.play import Played
 from sidecar.service.workspaces import workspace_id
@@ -44,17 +45,21 @@ def judge_recalls(played: Sequence[Played], deadline_ms: int) -> Iterator[Figure
     yield Figure("recalls that late only by the time that their client had no CPU", starved)
 
 
-def judge_files(home: ThrowawayHome) -> Iterator[Figure]:
-    files = (home.files.outbox, home.files.builtin_database)
+def judge_files(home: ThrowawayHome, cluster: Cluster | None) -> Iterator[Figure]:
+    files = [home.files.outbox] if cluster else [home.files.outbox, home.files.builtin_database]
+    if cluster:
+        yield none_of("wrong counts in the word index", cluster.miscounted())
     yield none_of("damaged databases", sum(_column(file, "PRAGMA integrity_check") != ["ok"] for file in files))
     yield none_of("turns left in the outbox", len(_column(home.files.outbox, "SELECT id FROM items")))
     yield none_of("markers left", len(list(home.files.markers.iterdir())))
 
 
-def judge_store(home: ThrowawayHome, lines: Sequence[Line]) -> Iterator[Figure]:
+def judge_store(home: ThrowawayHome, cluster: Cluster | None, lines: Sequence[Line]) -> Iterator[Figure]:
     queued = _queued(home)
     # `export` sorts by a turn's own time, which says nothing of the order of delivery.
-    arrived = _column(home.files.builtin_database, "SELECT id FROM records ORDER BY seq")
+    arrived = (
+        cluster.arrived() if cluster else _column(home.files.builtin_database, "SELECT id FROM records ORDER BY seq")
+    )
     records = {record["id"]: record for record in home.export("--all")}
     workspaces = {scope: workspace_id(home.root / f"scope{scope}") for scope in {line.scope for line in lines}}
     said = {(line.user, line.assistant, line.session, workspaces[line.scope]): line for line in lines}

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, Protocol, TypeVar
 
-from sidecar.backends.builtin.dialect import EngineDialect
+from sidecar.backends.builtin.dialect import EngineDialect, TeamDialect
 from sidecar.backends.goodmemory.dialect import GoodMemoryDialect
 from sidecar.backends.http import UnusableProxyError
 from sidecar.backends.protocol import BackendError, Capabilities, Library, Question, Recalled, Receipt, SlowScopes
@@ -173,7 +173,7 @@ class BridgeBackend:
 
     async def _bridge(self) -> Bridge:
         bridge = await self._source.bridge()
-        self._dialect = self._engine if bridge.extended else self._goodmemory
+        self._dialect = TeamDialect() if bridge.has_members else self._engine if bridge.extended else self._goodmemory
         return bridge
 
     def _track(self, call: Coroutine[Any, Any, T]) -> asyncio.Task[T]:

@@ -14,6 +14,7 @@ from sidecar.backends.protocol import Backend, Identity, SlowScopes
 from sidecar.backends.supervision.launch import BUN_VARIABLE, inherited, launch_variables, providers
 from sidecar.backends.supervision.supervisor import Supervisor
 from sidecar.backends.wire import Bridge
+from sidecar.model.contract import member_of
 from sidecar.model.errors import SettingsError
 from sidecar.model.settings import ExternalSettings, ManagedSettings, RouterSettings, Settings
 from sidecar.system.home import Home
@@ -80,7 +81,10 @@ def _external(settings: ExternalSettings, variables: Variables) -> Plan:
         return BridgeBackend(External(bridge, settings.request_timeout_ms / 1000), settings, slow)
 
     essence = (dict(variables), settings.request_timeout_ms, settings.allow_insecure_http)
-    return Plan(Identity("external", None, settings.base_url), build, essence)
+    # On a team's server the token says whose a turn is, so what one member queued must never go out with another's.
+    member = member_of(variables.get(settings.token_env, "").strip())
+    target = f"{settings.base_url} (member {member})" if member else settings.base_url
+    return Plan(Identity("external", None, target), build, essence)
 
 
 def _router(settings: RouterSettings, variables: Variables) -> Plan:

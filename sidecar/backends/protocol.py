@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 from zoneinfo import ZoneInfo
 
 from sidecar.model import contract
@@ -24,6 +24,10 @@ class UnreachableError(BackendError):
 
 class DeniedError(BackendError):
     """No request will succeed until the credential, the balance or the rate limit allows it. No item's fault."""
+
+
+class RateLimitedError(DeniedError):
+    """The credential was accepted."""
 
 
 class StartError(DeniedError):
@@ -124,6 +128,17 @@ class Library(Protocol):
 
     async def known(self, scope: Scope, ids: Sequence[str]) -> set[str] | None:
         """Which of our ids it has stored or forgotten; None if it cannot tell."""
+
+
+@runtime_checkable
+class Team(Protocol):
+    """What the library of a server with members can do besides."""
+
+    async def sharing(self, scope: Scope) -> contract.Sharing: ...
+
+    async def share(self, scope: Scope, share: contract.Share) -> contract.Sharing: ...
+
+    async def unshare(self, scope: Scope) -> contract.Sharing: ...
 
 
 class Backend(Protocol):

@@ -9,9 +9,9 @@ from typing import Any
 
 from pydantic import ConfigDict
 
-from sidecar.backends.http import Endpoint
-from sidecar.backends.protocol import BackendError, DeniedError, RefusedError, UnreachableError
-from sidecar.model.contract import CONTRACT_VERSION, EXTENSION, Answer, Asked, Health, Route
+from sidecar.backends.http import Endpoint, Reply
+from sidecar.backends.protocol import BackendError, DeniedError, RateLimitedError, RefusedError, UnreachableError
+from sidecar.model.contract import CONTRACT_VERSION, EXTENSION, TEAM_EXTENSION, Answer, Asked, Health, Route
 from sidecar.model.errors import InvalidRequestError
 from sidecar.model.message import Message
 from sidecar.model.scope import Scope
@@ -19,6 +19,7 @@ from sidecar.model.turn import Turn
 
 # A request stays open this long, since a bridge goes on with one that was given up and would get it twice.
 OPEN_SECONDS = 600
+RATE_LIMIT_SECONDS = 90
 
 _GATEWAY_FAULTS = (502, 503, 504)
 PROBE_SCOPE = Scope("dsh-memory-probe", "dsh-memory-probe", "dsh-memory-probe")
@@ -58,6 +59,7 @@ class Bridge:
     def __init__(self, endpoint: Endpoint, denial: str) -> None:
         self.verified = False
         self.extended = False
+        self.has_members = False
         self._endpoint, self._denial = endpoint, denial
         self._ping: asyncio.Task[None] | None = None
         self._pinged = 0.0
@@ -70,7 +72,11 @@ class Bridge:
     async def verify(self, seconds: float) -> None:
         """Health, the exact contract, and a recall, which is what needs the token and opens the database."""
         health = await self.health(seconds)
-        await self.call("recall-context", PROBE_SCOPE, {"query": "probe", "strategy": "rules-only"}, seconds=seconds)
+        self.has_members = TEAM_EXTENSION in (health.extensions or ())
+        with contextlib.suppress(RateLimitedError):
+            await self.call(
+                "recall-context", PROBE_SCOPE, {"query": "probe", "strategy": "rules-only"}, seconds=seconds
+            )
         self.extended = EXTENSION in (health.extensions or ())
         self.verified = True
 
@@ -142,7 +148,7 @@ class Bridge:
             # GoodMemory reads headers as Latin-1, and trims them.
             caller = _on_wire(Scope(scope.user, scope.workspace, None), None)
             body["caller"] = {**caller, "authorizedOperations": [operation]}
-        reply = await self._endpoint.request(f"/memory/{operation}", body, headers, seconds=seconds)
+        reply = await self._post(operation, body, headers, seconds)
         if reply.status == 200 and reply.body and reply.body.get("ok") is True:
             if reply.body.get("contractVersion") != CONTRACT_VERSION:
                 raise DeniedError(f"the bridge no longer speaks contract {CONTRACT_VERSION}; use one that does")
@@ -154,13 +160,25 @@ class Bridge:
         if reply.status in (401, 403):
             raise DeniedError(f"{self._denial} ({what})")
         if reply.status in (402, 429):
-            raise DeniedError(f"the bridge takes no requests just now ({what})")
+            denial = RateLimitedError if self.has_members and reply.status == 429 else DeniedError
+            raise denial(f"the bridge takes no requests just now ({what})")
         if reply.status in (400, 409, 413, 422):
             raise RefusedError(f"the bridge refused the request ({what})")
         kind = {500: FailedOperationError, **dict.fromkeys(_GATEWAY_FAULTS, UnreachableError)}.get(
             reply.status, BackendError
         )
         raise kind(f"the bridge failed ({what}); if this lasts, run `dsh-memory doctor`")
+
+    async def _post(self, operation: str, body: object, headers: Mapping[str, str], seconds: float) -> Reply:
+        """Waits out a team's rate limit, so that an import or an export gets through. A recall has no time for that."""
+        patience = min(seconds, RATE_LIMIT_SECONDS) if self.has_members and operation != "recall-context" else 0
+        deadline = time.monotonic() + patience
+        while True:
+            reply = await self._endpoint.request(f"/memory/{operation}", body, headers, seconds=seconds)
+            wait = reply.headers.get("Retry-After", "")
+            if reply.status != 429 or not wait.isdecimal() or time.monotonic() + float(wait) >= deadline:
+                return reply
+            await asyncio.sleep(max(1, float(wait)))
 
     async def _wait_for_health(self) -> None:
         """Any end of the request counts: a refused connection is no blocked bridge."""

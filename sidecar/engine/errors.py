@@ -3,10 +3,10 @@
 import sys
 import traceback
 
-from sidecar.model.errors import StorageError
+from sidecar.model.errors import SidecarError, StorageError
 
 
-class StartupError(Exception):
+class StartupError(SidecarError):
     """The engine cannot start. The message reads `cause; remedy`."""
 
 
@@ -18,6 +18,10 @@ class DamageError(StorageError):
     """A part of the store cannot be read, and will not be later."""
 
 
+class UnavailableError(StorageError):
+    """The database cannot serve this bridge just now. The message says why."""
+
+
 class StaleEditError(Exception):
     """The record no longer has the text that its editor saw."""
 
@@ -25,17 +29,19 @@ class StaleEditError(Exception):
 class RequestError(Exception):
     """A request is refused, with the status and code of the contract."""
 
-    def __init__(self, status: int, code: str, message: str) -> None:
+    def __init__(self, status: int, code: str, message: str, retry_after: int | None = None) -> None:
         super().__init__(message)
         self.status = status
         self.code = code
+        self.retry_after = retry_after
 
 
 def report(activity: str, error: BaseException) -> str:
     """Prints and returns the kind and place of an error. Its own message is left out, as it may quote the input."""
-    error = error.__cause__ or error
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    kind = getattr(error, "sqlite_errorname", type(error).__name__)
-    line = f"{activity} failed: {kind} in {frame.name}, line {frame.lineno}"
+    cause = error.__cause__ or error
+    frame = traceback.extract_tb(cause.__traceback__)[-1]
+    kind = getattr(cause, "sqlite_errorname", type(cause).__name__)
+    what = error if isinstance(error, UnavailableError) else f"{kind} in {frame.name}, line {frame.lineno}"
+    line = f"{activity} failed: {what}"
     print(f"dsh-memory: {line}", file=sys.stderr, flush=True)
     return line

@@ -31,6 +31,7 @@ from sidecar.model.record import Listing, Page, Record, Selection, SessionListin
 from sidecar.model.scope import GLOBAL
 
 Reply = dict[str, object]
+Routes = list[tuple[contract.Route[Any, Any], Callable[[Ids, Any], Message]]]
 
 MAX_PAGE = 1000
 MAX_COMPLETIONS = 5
@@ -50,7 +51,7 @@ class Operations:
             "revise": (requests.Revise, self._revise),
             "remember-many": (requests.NewRecords, lambda ids, asked: Stored(stored=self._add(ids, asked.records))),
         }
-        extension: list[tuple[contract.Route[Any, Any], Callable[[Ids, Any], Message]]] = [
+        extension: Routes = [
             (contract.KNOWN, lambda ids, asked: contract.Ids(ids=store.known(ids.scope, asked.ids))),
             (contract.LIST, self._list),
             (contract.SESSIONS, self._sessions),
@@ -65,14 +66,19 @@ class Operations:
             (contract.MOVE, lambda ids, asked: contract.Moved(moved=store.move(ids.scope, asked.to))),
             (contract.WORKSPACES, lambda ids, _: contract.Workspaces(workspaces=store.workspaces(ids.scope))),
         ]
-        self.by_name |= {route.name: (route.request, handle) for route, handle in extension}
+        self._extensions: list[str] = []
+        self.extend(contract.EXTENSION, extension)
+
+    def extend(self, extension: str, routes: Routes) -> None:
+        self._extensions.append(extension)
+        self.by_name |= {route.name: (route.request, handle) for route, handle in routes}
 
     def health(self) -> contract.Health:
         notice, (embedding, backlog) = self._store.notice(), self._indexer.status()
         return contract.Health(
             ok=True,
             contract_version=contract.CONTRACT_VERSION,
-            extensions=[contract.EXTENSION],
+            extensions=self._extensions,
             index_backlog=backlog,
             embedding=embedding,
             notice=notice,

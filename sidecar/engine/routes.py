@@ -1,7 +1,6 @@
 """HTTP: who may ask, and the contract's statuses and error codes."""
 
 import asyncio
-import hmac
 import json
 import logging
 import socket
@@ -11,6 +10,7 @@ from typing import Any
 
 from aiohttp import web
 
+from sidecar.engine.admission import Gate
 from sidecar.engine.errors import ErasureError, RequestError, report
 from sidecar.engine.operations import Operations
 from sidecar.engine.requests import Ids, Scoped
@@ -31,27 +31,31 @@ _CODES = {
     "memoryId": "invalid_memory_id",
     "target": "target_memory_id_required",
 }
+# Anybody may ask for the health, and must not take all threads and connections with that.
+_CHECKS_AT_ONCE = asyncio.Semaphore(2)
 _TOO_LARGE = (413, "request_too_large", f"A request may have at most {MAX_REQUEST_BYTES} bytes.")
 
 
-async def serve(listener: socket.socket, token: str, operations: Operations) -> None:
+async def serve(listener: socket.socket, gate: Gate, operations: Operations) -> None:
     # Enough threads that writes which wait for a lock leave some for a recall.
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(64))
     # A malformed request would be logged with its bytes, which could hold anything.
     logging.getLogger("aiohttp.server").disabled = True
     app = web.Application(client_max_size=MAX_REQUEST_BYTES + 1)
-    app.router.add_route("*", "/{path:.*}", partial(_handle, token, operations))
+    app.router.add_route("*", "/{path:.*}", partial(_handle, gate, operations))
     runner = web.AppRunner(app, access_log=None, auto_decompress=False)
     await runner.setup()
     await web.SockSite(runner, listener).start()
     await asyncio.Event().wait()
 
 
-async def _handle(token: str, operations: Operations, request: web.Request) -> web.Response:
+async def _handle(gate: Gate, operations: Operations, request: web.Request) -> web.Response:
+    headers = {}
     try:
-        return web.json_response(text=await _answer(token, operations, request))
+        return web.json_response(text=await _answer(gate, operations, request))
     except RequestError as error:
         status, code, message = error.status, error.code, str(error)
+        headers = {"Retry-After": str(error.retry_after)} if error.retry_after else {}
     except web.HTTPRequestEntityTooLarge:
         status, code, message = _TOO_LARGE
     except InvalidRequestError as error:
@@ -65,12 +69,14 @@ async def _handle(token: str, operations: Operations, request: web.Request) -> w
     except Exception as error:
         status = 503 if isinstance(error, StorageError) else 500
         code, message = "bridge_operation_failed", report("a request", error)
-    return web.json_response({"ok": False, "error": {"code": code, "message": message}}, status=status)
+    body = {"ok": False, "error": {"code": code, "message": message}}
+    return web.json_response(body, status=status, headers=headers)
 
 
-async def _answer(token: str, operations: Operations, request: web.Request) -> str:
+async def _answer(gate: Gate, operations: Operations, request: web.Request) -> str:
     if (request.method, request.path) == ("GET", "/healthz"):
-        return (await asyncio.to_thread(operations.health)).model_dump_json()
+        async with _CHECKS_AT_ONCE:
+            return (await asyncio.to_thread(operations.health)).model_dump_json()
     name = request.path.removeprefix("/memory/")
     # GoodMemory reads headers as Latin-1.
     headers = {key.decode("latin-1").lower(): value.decode("latin-1") for key, value in request.raw_headers}
@@ -80,22 +86,32 @@ async def _answer(token: str, operations: Operations, request: web.Request) -> s
         raise RequestError(405, "method_not_allowed", "Operations take POST.")
     if (request.content_length or 0) > MAX_REQUEST_BYTES:
         raise RequestError(*_TOO_LARGE)
-    if not hmac.compare_digest(headers.get("authorization", "").encode("latin-1"), f"Bearer {token}".encode()):
-        raise RequestError(401, "caller_required", "The bearer token is missing or wrong.")
-    return await asyncio.to_thread(_perform, operations, name, headers, await request.read())
+    authorization = headers.get("authorization", "")
+    token, size = (
+        authorization.removeprefix("Bearer ") if authorization.startswith("Bearer ") else "",
+        request.content_length,
+    )
+    if size is None:
+        # Sent in chunks, so its size is known only once it is read.
+        async with gate.admit(token, name, 0):
+            size = len(await request.read())
+    async with gate.admit(token, name, size) as member:
+        return await asyncio.to_thread(_perform, operations, name, member, headers, await request.read())
 
 
-def _perform(operations: Operations, name: str, headers: dict[str, str], data: bytes) -> str:
+def _perform(operations: Operations, name: str, member: str | None, headers: dict[str, str], data: bytes) -> str:
     try:
         body = {key: value for key, value in json.loads(data).items() if value is not None or key in _NEVER_NULL}
     except (ValueError, RecursionError, AttributeError):
         raise RequestError(400, "invalid_json_body", "Expected a JSON object.") from None
     ids = Scoped.parse({"scope": body.pop("scope", None)}).scope
-    _authorize(name, ids, headers, body.pop("caller", None))
+    caller = body.pop("caller", None)
+    if not member:
+        _authorize(name, ids, headers, caller)
     if null := next((key for key in _NEVER_NULL if body.get(key, "") is None), None):
         raise InvalidRequestError(f"{null}: must not be null")
     kind, handle = operations.by_name[name]
-    reply = handle(operations.identify(ids), kind.parse(body))
+    reply = handle(ids.kept_under(member) if member else operations.identify(ids), kind.parse(body))
     fields = {"result": reply} if isinstance(reply, Message) else reply
     # Unlike pydantic's, this encoder takes half of a surrogate pair.
     envelope = {"ok": True, "contractVersion": CONTRACT_VERSION, "operation": name}

@@ -9,16 +9,26 @@ import signal
 import socket
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from sidecar.engine.admission import Gate, OneToken
 from sidecar.engine.errors import StartupError
 from sidecar.model.contract import (
     CONTRACT_VERSION,
     DATABASE_VARIABLE,
     MODEL_VARIABLE,
+    RATE_LIMIT,
+    TEAM_EXTENSION,
     TOKEN_VARIABLE,
     USER_FILE_VARIABLE,
 )
+from sidecar.model.errors import SidecarError
+
+if TYPE_CHECKING:
+    from sidecar.engine.storage.protocol import Store
+    from sidecar.engine.team import Team
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -28,7 +38,32 @@ def _listen(host: str, port: int) -> socket.socket:
         raise StartupError(f"cannot listen on {host}:{port}: {error}; choose another with --port") from error
 
 
+def _token() -> str:
+    if not (token := os.environ.get(TOKEN_VARIABLE, "").strip()):
+        raise StartupError(f"the bridge has no token; set {TOKEN_VARIABLE} to a long random string")
+    return token
+
+
+def require_postgres() -> None:
+    if not find_spec("psycopg"):
+        raise StartupError("--database needs PostgreSQL's driver; install this package again with its extra `postgres`")
+
+
+def _open(database: str | None, rate_limit: int) -> "tuple[Gate, Store, Team | None]":
+    if database is None:
+        from sidecar.engine.storage.sqlite.store import SqliteStore
+
+        return OneToken(_token()), SqliteStore(_database_path()), None
+    require_postgres()
+    from sidecar.engine.team import Team
+
+    team = Team(database, rate_limit)
+    return team, team.store, team
+
+
 def _database_path() -> Path:
+    if os.environ.get(DATABASE_VARIABLE, "").startswith(("postgresql://", "postgres://")):
+        raise StartupError(f"{DATABASE_VARIABLE} names a file; give a PostgreSQL URL to --database instead")
     home = Path(os.environ.get("DSH_HOME") or "~/.dsh")
     return Path(os.environ.get(DATABASE_VARIABLE) or home / "memory-sidecar" / "memory.sqlite").expanduser()
 
@@ -49,7 +84,7 @@ def _use_one_heap() -> None:
         mallopt(arena_max, 1)
 
 
-def run(host: str, port: int) -> None:
+def run(host: str, port: int, database: str | None = None, rate_limit: int = RATE_LIMIT) -> None:
     """Serves until SIGTERM or SIGINT, then ends the process."""
     os.umask(0o077)
     # The matrices are small, and idle worker threads spin. These are read on import.
@@ -59,15 +94,11 @@ def run(host: str, port: int) -> None:
     gc.disable()
     _use_one_heap()
     from sidecar.engine.indexer import Indexer
-    from sidecar.engine.storage.sqlite.store import SqliteStore
 
     try:
-        token = os.environ.get(TOKEN_VARIABLE, "").strip()
-        if not token:
-            raise StartupError(f"the bridge has no token; set {TOKEN_VARIABLE} to a long random string")
         listener = _listen(host, port)
-        store = SqliteStore(_database_path())
-    except StartupError as error:
+        gate, store, team = _open(database, rate_limit)
+    except SidecarError as error:
         sys.exit(f"dsh-memory: {error}")
 
     def stop(*_: object) -> None:
@@ -93,6 +124,10 @@ def run(host: str, port: int) -> None:
     from sidecar.engine.operations import Operations
     from sidecar.engine.routes import serve
 
+    operations = Operations(store, indexer, os.environ.get(USER_FILE_VARIABLE))
+    if team:
+        operations.extend(TEAM_EXTENSION, team.routes)
+        team.work_in_background(indexer, os.environ.get(MODEL_VARIABLE))
     gc.freeze()
     gc.enable()
-    asyncio.run(serve(listener, token, Operations(store, indexer, os.environ.get(USER_FILE_VARIABLE))))
+    asyncio.run(serve(listener, gate, operations))

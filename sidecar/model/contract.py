@@ -8,6 +8,7 @@ Extension operations match the scope's user, agent and workspace exactly, and ig
 under `result`.
 """
 
+import re
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
@@ -24,11 +25,17 @@ from sidecar.model.record import (
     SessionListing,
     SessionSummary,
     Sides,
+    Time,
     Workspace,
 )
 
 CONTRACT_VERSION = "phase-39.http-memory.v1"
 EXTENSION = "dsh-memory.v1"
+# The token names a member, whatever user the scope names, and the routes for sharing are there.
+TEAM_EXTENSION = "dsh-memory.team.v1"
+MEMBER_TOKEN_PREFIX = "dshm_"
+# Requests a minute: of a member's recalls, and as many again of all their others.
+RATE_LIMIT = 1200
 
 TOKEN_VARIABLE = "GOODMEMORY_HTTP_BRIDGE_TOKEN"
 PROVIDER_VARIABLE = "GOODMEMORY_STORAGE_PROVIDER"
@@ -50,6 +57,12 @@ Answer = TypeVar("Answer", bound=Message)
 def is_builtin(header: bytes) -> bool:
     """Whether the SQLite file that begins with these bytes is the built-in engine's."""
     return int.from_bytes(header[68:72]) == APPLICATION_ID
+
+
+def member_of(token: str) -> str | None:
+    """The public part of a member's token, which stays when the token is renewed."""
+    match = re.fullmatch(rf"{MEMBER_TOKEN_PREFIX}([0-9a-f]{{12}})_[0-9a-f]{{48}}", token)
+    return match[1] if match else None
 
 
 @dataclass(frozen=True)
@@ -238,6 +251,26 @@ class Workspaces(Message):
     workspaces: list[Workspace]
 
 
+class Share(Request):
+    """Shares the member's records of this workspace that are made and stored from `now` on, or with `past` all.
+
+    `now` is by the clock that dates the records. Without it, the bridge's counts.
+    """
+
+    past: bool = False
+    now: Time | None = None
+
+
+class Sharing(Message):
+    """A member's part in a workspace: how many of their records are shared and private, and who else shares it."""
+
+    member: str
+    is_shared: bool
+    shared: int
+    private: int
+    teammates: list[str]
+
+
 REMEMBER_MANY = Route("remember-many", Records, Stored)
 KNOWN = Route("known", Known, Ids)
 LIST = Route("list", Listing, Page)
@@ -253,3 +286,6 @@ THREAD = Route("thread", OpenThread, Thread)
 RULES = Route("rules", Request, Rules)
 DROP_RULES = Route("drop-rules", DropRules, Ids)
 WORKSPACES = Route("workspaces", Request, Workspaces)
+SHARING = Route("sharing", Request, Sharing)
+SHARE = Route("share", Share, Sharing)
+UNSHARE = Route("unshare", Request, Sharing)

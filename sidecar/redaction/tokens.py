@@ -17,6 +17,8 @@ _PREFIXES = word_set(
     # Payments, messages, monitoring and other services
     "rk_live_ rk_test_ whsec_ sq0atp- sq0csp- shpat_ shpss_ shpca_ shppa_ xoxa- xoxb- xoxc- xoxe- xoxp- xoxr- xoxs- "
     "xapp- xkeysib- xsmtpsib- ntn_ lin_api_ figd_ PMAK- NRAK- glsa_ glc_ sntryu_ phx_ AGE-SECRET-KEY-1 "
+    # The members of our own server
+    "dshm_ "
 )
 
 # A pattern either ends with its only unbounded part or cannot fail after one, which keeps the search linear.

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Generic, Literal
 
 from pydantic import Field
 
-from sidecar.model.contract import Answer, Hits, Moved, Sessions
+from sidecar.model.contract import Answer, Hits, Moved, Sessions, Sharing
 from sidecar.model.message import Message, Name, Request, named_fault
 from sidecar.model.record import Listing, Page, Record, Selection, SessionListing, Sides, Workspace
 from sidecar.model.status import BackendStatus
@@ -275,3 +275,16 @@ class AdoptQueued(QueueChange):
 
 class DropQueued(QueueChange):
     route = "queue/drop"
+
+
+class ShowSharing(Scoped, Operation[Sharing]):
+    route = "team/sharing"
+
+
+class Share(Scoped, Operation[Sharing]):
+    route = "team/share"
+    past: bool = False
+
+
+class Unshare(Scoped, Operation[Sharing]):
+    route = "team/unshare"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Generic
 
 from sidecar.model.contract import Answer
-from sidecar.service import health, ids, imports, memories, operations, queue
+from sidecar.service import health, ids, imports, memories, operations, queue, team
 from sidecar.service.caller import Caller
 from sidecar.service.operations import Operation
 
@@ -41,6 +41,9 @@ TABLE: dict[str, Entry[Any]] = {
         Entry(operations.AwaitImport, imports.await_import),
         Entry(operations.ListKeptOut, imports.list_kept_out),
         Entry(operations.KeepOut, imports.keep_out),
+        Entry(operations.ShowSharing, team.show),
+        Entry(operations.Share, team.share),
+        Entry(operations.Unshare, team.unshare),
         Entry(operations.ListQueue, queue.list_queue),
         Entry(operations.RetryQueued, queue.retry),
         Entry(operations.AdoptQueued, queue.adopt),

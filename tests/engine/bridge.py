@@ -11,6 +11,8 @@ from contextlib import closing
 from urllib.parse import urlsplit
 
 from sidecar.model.contract import DATABASE_VARIABLE, MODEL_VARIABLE, TOKEN_VARIABLE
+from tests.support.home import SCRIPTS
+from tests.support.postgres import add_member
 
 TOKEN = "engine-test-token"
 COMMAND = [sys.executable, "-m", "sidecar.engine", "--host", "127.0.0.1", "--recommended", "--port"]
@@ -42,9 +44,9 @@ def record(name, user, assistant="Noted.", *, at="2026-03-01T10:00:00Z", session
 
 
 class Bridge:
-    def __init__(self, env, **options):
+    def __init__(self, env, command=(*COMMAND, "0"), **options):
         self.process = subprocess.Popen(
-            [*COMMAND, "0"], env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+            command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
         )
         self.ready = json.loads(self.process.stdout.readline())
         self.url = self.ready["url"]
@@ -65,10 +67,29 @@ class Bridge:
         scope = {"userId": user or uuid.uuid4().hex, "workspaceId": workspace, "agentId": agent}
         return Memory(self, {key: value for key, value in scope.items() if value})
 
+    def token(self, user):
+        return TOKEN
+
     def stop(self):
         """Returns all that the process printed after its ready line."""
         self.process.terminate()
         return "".join(self.process.communicate(timeout=20))
+
+
+class TeamBridge(Bridge):
+    """On PostgreSQL. Each user is a member, who is added at their first request."""
+
+    tokens = {}
+
+    def __init__(self, database, *arguments, model="none"):
+        self.database = database
+        command = [SCRIPTS / "dsh-memory", "bridge", "--database", database, *arguments]
+        super().__init__(os.environ | {MODEL_VARIABLE: model}, command)
+
+    def token(self, user):
+        if (self.database, user) not in self.tokens:
+            self.tokens[self.database, user] = add_member(self.database, user)
+        return self.tokens[self.database, user]
 
 
 class Memory:
@@ -85,7 +106,8 @@ class Memory:
 
     def post(self, operation, **fields):
         body = {"scope": self.scope, "caller": self.scope | {"authorizedOperations": [operation]}, **fields}
-        return self.bridge.send("POST", f"/memory/{operation}", json.dumps(body), {"authorization": f"Bearer {TOKEN}"})
+        headers = {"authorization": f"Bearer {self.bridge.token(self.scope['userId'])}"}
+        return self.bridge.send("POST", f"/memory/{operation}", json.dumps(body), headers)
 
     def call(self, operation, **fields):
         status, reply = self.post(operation, **fields)

@@ -1,7 +1,7 @@
 import pytest
 
 from sidecar.engine import models
-from tests.engine.bridge import Bridge, environment
+from tests.engine.bridge import Bridge, TeamBridge, environment
 
 
 @pytest.fixture(scope="session")
@@ -30,9 +30,17 @@ def model_bridge(tmp_path_factory, model_files):
     assert bridge.stop() == ""
 
 
-@pytest.fixture
-def memory(words_bridge):
-    return words_bridge.memory()
+@pytest.fixture(scope="session")
+def team_bridge(postgres):
+    bridge = TeamBridge(postgres.database())
+    yield bridge
+    assert bridge.stop() == ""
+
+
+@pytest.fixture(params=["words_bridge", "team_bridge"], ids=["sqlite", "postgres"])
+def memory(request):
+    """A test that takes this is part of the storage contract: it runs on both stores."""
+    return request.getfixturevalue(request.param).memory()
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from sidecar.model.scope import Scope
 from sidecar.model.turn import Turn
 
 _SECONDS = 120
+_REMAINS = "Nobody can recall it now, but the server's disks and backups may hold it for a while."
 
 
 class EngineDialect:
@@ -80,3 +81,25 @@ class EngineLibrary:
 
     async def _ask(self, route: Route[Asked, Answer], scope: Scope, request: Asked) -> Answer:
         return await self._bridge.ask(route, scope, request, _SECONDS)
+
+
+class TeamDialect(EngineDialect):
+    """The engine on PostgreSQL."""
+
+    def library(self, bridge: Bridge) -> Library:
+        return TeamLibrary(bridge)
+
+
+class TeamLibrary(EngineLibrary):
+    async def forget(self, scope: Scope, selection: Selection) -> Erased:
+        ids, _ = await super().forget(scope, selection)
+        return Erased(ids, [_REMAINS] if ids else [])
+
+    async def sharing(self, scope: Scope) -> contract.Sharing:
+        return await self._ask(contract.SHARING, scope, Request())
+
+    async def share(self, scope: Scope, share: contract.Share) -> contract.Sharing:
+        return await self._ask(contract.SHARE, scope, share)
+
+    async def unshare(self, scope: Scope) -> contract.Sharing:
+        return await self._ask(contract.UNSHARE, scope, Request())

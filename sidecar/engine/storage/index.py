@@ -17,6 +17,8 @@ Period = tuple[int, int]
 ALWAYS: Period = (-(2**62), 2**62)
 # No ranked search returns more records of one template, so that a scheduled job cannot crowd out the rest.
 PER_TEMPLATE = 3
+# The commonest terms of a search are left out once it has read this many postings. They weigh least.
+MAX_POSTINGS = 40_000
 
 
 class Vectors(NamedTuple):

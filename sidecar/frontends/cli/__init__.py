@@ -41,5 +41,7 @@ def _run(arguments: list[str]) -> None:
         show_status(as_json="--json" in arguments)
     else:
         from sidecar.frontends.cli.app import app
+        from sidecar.frontends.cli.team import refuse_stray_url
 
+        refuse_stray_url(arguments)
         app(prog_name="dsh-memory")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from sidecar import __version__
-from sidecar.frontends.cli import doctor, install, memories, process, queue, transfer, ui
+from sidecar.frontends.cli import doctor, install, memories, process, queue, team, transfer, ui
 
 app = typer.Typer(
     help="Memory across sessions for DeepSeek Harness (dsh).",
@@ -41,6 +41,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
 for name, command in _COMMANDS.items():
     app.command(name)(command)
 app.add_typer(queue.app, name="queue")
+app.add_typer(team.app, name="team")
 
 
 def _print_version(asked: bool) -> None:

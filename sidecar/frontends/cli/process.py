@@ -13,7 +13,8 @@ from typing import Annotated
 import typer
 
 from sidecar.frontends.cli.shared import AsJson, Profile, say
-from sidecar.model.errors import NotInstalledError
+from sidecar.model.contract import RATE_LIMIT
+from sidecar.model.errors import NotInstalledError, SidecarError
 from sidecar.system.home import Home
 
 
@@ -59,15 +60,26 @@ def bridge(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port; 0 picks a free one.")] = 0,
     recommended: Annotated[bool, typer.Option("--recommended", help="GoodMemory's flag; changes nothing.")] = False,
+    database: Annotated[
+        str | None, typer.Option(metavar="URL", help="Serve the members of this PostgreSQL database; see `team`.")
+    ] = None,
+    rate_limit: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help=f"With --database: a member's requests a minute.  [default: {RATE_LIMIT}]"
+        ),
+    ] = None,
 ) -> None:
     """Run the built-in engine alone, for external mode or any GoodMemory client.
 
-    GOODMEMORY_HTTP_BRIDGE_TOKEN holds the token, GOODMEMORY_STORAGE_URL may name the database file, and
-    DSH_MEMORY_EMBEDDING_MODEL the model.
+    Without --database, GOODMEMORY_HTTP_BRIDGE_TOKEN holds the token, and GOODMEMORY_STORAGE_URL may name the
+    database file. DSH_MEMORY_EMBEDDING_MODEL may name the model.
     """
     from sidecar.engine.server import run
 
-    run(host, port)
+    if rate_limit and database is None:
+        raise SidecarError("--rate-limit goes with --database")
+    run(host, port, database, rate_limit or RATE_LIMIT)
 
 
 def logs(

@@ -7,7 +7,7 @@ import numpy as np
 
 from sidecar.engine import formulas
 from sidecar.engine.arrays import Array, ranges
-from sidecar.engine.storage.index import ALWAYS, PER_TEMPLATE, KeyRange, Period, Statistics
+from sidecar.engine.storage.index import ALWAYS, MAX_POSTINGS, PER_TEMPLATE, KeyRange, Period, Statistics
 from sidecar.engine.storage.sqlite.segment import (
     BODY,
     COUNT_BITS,
@@ -19,9 +19,6 @@ from sidecar.engine.storage.sqlite.segment import (
     TERMS,
     Segment,
 )
-
-# The commonest terms of a search are left out once it has read this many postings. They weigh least.
-MAX_POSTINGS = 40_000
 
 
 class Corpus:

@@ -1,7 +1,6 @@
 """Finding candidates in one read transaction."""
 
 import json
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,16 +9,15 @@ from sqlite3 import Connection
 import numpy as np
 
 from sidecar.engine.arrays import Array
-from sidecar.engine.storage.index import ALWAYS, PER_TEMPLATE, Entry, KeyRange, Neighbours, Period, Statistics, Vectors
+from sidecar.engine.storage.index import ALWAYS, Entry, KeyRange, Neighbours, Period, Statistics, Vectors
 from sidecar.engine.storage.sqlite import records, vectors, words
 from sidecar.engine.storage.sqlite.cache import ScopeCache
 from sidecar.engine.storage.sqlite.corpus import Corpus
 from sidecar.engine.storage.sqlite.segment import Segment
+from sidecar.engine.storage.vectors import OVERFETCH, PASSAGES_PER_RECORD, closest
 from sidecar.engine.text.embedding import SPACES, Space
 
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
-# Signs only approximate a cosine, so this many times more records are found by them and then compared exactly.
-OVERFETCH = 2
 
 
 @dataclass
@@ -69,19 +67,11 @@ class SqliteIndex:
         return bool(self.db.execute(query, (json.dumps(self.scopes), space)).fetchone())
 
     def nearest(self, space: Space, vector: Array, limit: int) -> list[int]:
-        signs, wanted = vectors.signs(vector[None]).view(np.uint64)[0], OVERFETCH * limit
-        # A record has several passages near the same vector.
-        near = [self._sketches(scope, space, len(signs)).nearest(signs, 4 * wanted) for scope in self.scopes]
+        signs, wanted = vectors.signs(vector[None]).view(np.uint64)[0], PASSAGES_PER_RECORD * OVERFETCH * limit
+        near = [self._sketches(scope, space, len(signs)).nearest(signs, wanted) for scope in self.scopes]
         self.sketches.trim(len(self.scopes) * len(SPACES), lambda sketches: sketches.nbytes)
         bodies, distances = (np.concatenate(each) for each in zip(*near, strict=True))
-        found = self.vectors(space, list(dict.fromkeys(bodies[np.lexsort((-bodies, distances))].tolist()))[:wanted])
-        closest = sorted(found, key=lambda body: (float((found[body].unit @ vector).max()), body), reverse=True)
-        runs, chosen = Counter[int](), []
-        for entry in self.load(closest[:limit]):
-            runs[entry.analysis.template] += entry.analysis.template != 0
-            if runs[entry.analysis.template] <= PER_TEMPLATE:
-                chosen.append(entry.body)
-        return chosen
+        return closest(self, space, vector, bodies[np.lexsort((-bodies, distances))].tolist(), limit)
 
     def _sketches(self, scope: int, space: Space, words: int) -> vectors.Sketches:
         generation = self.db.execute("SELECT generation FROM scopes WHERE id = ?", (scope,)).fetchone()[0]

@@ -5,13 +5,13 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
 from itertools import islice
 from sqlite3 import Connection, DatabaseError
 from typing import Any, Literal, LiteralString, NamedTuple
 
 from sidecar.engine.errors import DamageError
 from sidecar.engine.storage.index import Entry
+from sidecar.engine.storage.order import Place, micros
 from sidecar.engine.storage.protocol import Filter
 from sidecar.engine.text.analysis import Analysis
 from sidecar.model.record import Kind, Record, SessionSummary, Workspace
@@ -22,8 +22,6 @@ _ROWS = f"SELECT {_COLUMNS} FROM records JOIN scopes ON scopes.id = scope"
 # As in modified UTF-8, so that zeros in a body mean erasure or damage.
 _NUL = b"\xc0\x80"
 _AMONG = "IN (SELECT value FROM json_each(?))"
-
-Place = tuple[int, int]  # A row's time and number.
 
 
 class Row(NamedTuple):
@@ -41,10 +39,6 @@ class Row(NamedTuple):
     reply_start: int
     quote_start: int | None = None
     extras: str | None = None
-
-
-def micros(moment: datetime) -> int:
-    return (moment - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
 
 
 def scope_ids(db: Connection, wanted: Filter) -> list[int]:

@@ -6,9 +6,10 @@ from sqlite3 import Connection, DatabaseError
 from typing import Any
 
 from sidecar.engine.errors import DamageError
+from sidecar.engine.storage.order import Place
 from sidecar.engine.storage.protocol import Filter
 from sidecar.engine.storage.sqlite import records
-from sidecar.engine.storage.sqlite.records import Place, Row
+from sidecar.engine.storage.sqlite.records import Row
 from sidecar.model.record import Page
 
 _FIRST_COLUMNS = "micros, seq, id, kind, at, '', session, scope, body, reply_start"

@@ -1,6 +1,5 @@
 """The protocol on one file. A record and its words are written in one transaction; its vectors follow."""
 
-import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,6 +12,7 @@ from typing import Literal, cast
 
 from sidecar.engine.arrays import Array
 from sidecar.engine.errors import DamageError, StaleEditError
+from sidecar.engine.storage import order
 from sidecar.engine.storage.index import Index
 from sidecar.engine.storage.protocol import Filter
 from sidecar.engine.storage.sqlite import owner, records, salvage, vectors, words
@@ -80,10 +80,7 @@ class SqliteStore:
             return [name for name in dict.fromkeys(ids) if db.execute(query, (scope.user, name)).fetchone()]
 
     def page(self, wanted: Filter, limit: int | None, cursor: str | None, *, oldest_first: bool) -> Page:
-        place = re.fullmatch(r"(-?\d{1,18}):(\d{1,18})", cursor or "")
-        if cursor is not None and not place:
-            raise InvalidRequestError("cursor: must be the `next` of an earlier page")
-        after = (int(place[1]), int(place[2])) if place else None
+        after = order.place_of(cursor)
         with suppress(DamageError, ValueError, TypeError), self._database.reading() as db:
             rows = records.select(db, wanted, oldest_first=oldest_first, after=after, limit=limit and limit + 1)
             following = f"{rows[-2].micros}:{rows[-2].seq}" if limit and len(rows) > limit else None
@@ -188,7 +185,7 @@ class SqliteStore:
 
 
 def _micros(record: Record) -> int:
-    return records.micros(datetime.fromisoformat(record.at))
+    return order.micros(datetime.fromisoformat(record.at))
 
 
 def _index(db: Connection, body: int, micros: int, analysis: Analysis, counts: Mapping[int, int]) -> Segment:

@@ -2,16 +2,15 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from itertools import accumulate, pairwise
 from sqlite3 import Connection
 
 import numpy as np
 
 from sidecar.engine.arrays import Array
 from sidecar.engine.storage.index import Vectors
+from sidecar.engine.storage.vectors import pack, unpack
 
 _WORD = 8
-_NUMBER = np.dtype("<u4")
 
 
 def signs(vectors: Array) -> Array:
@@ -25,26 +24,14 @@ def save(db: Connection, body: int, by_space: Mapping[str, Mapping[int, Array]])
     for (scope,) in db.execute(claim, (body,)).fetchall():
         for space, by_passage in by_space.items():
             if by_passage:
-                vectors = np.stack(list(by_passage.values()))
-                numbers = np.array(list(by_passage), _NUMBER).tobytes()
-                data = np.rint(vectors * 127 / np.abs(vectors).max(axis=1, keepdims=True)).astype(np.int8).tobytes()
-                db.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?, ?)", (body, space, numbers, data))
-                sketch = (scope, body, space, signs(vectors).tobytes())
+                db.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?, ?)", (body, space, *pack(by_passage)))
+                sketch = (scope, body, space, signs(np.stack(list(by_passage.values()))).tobytes())
                 db.execute("INSERT OR IGNORE INTO sketches VALUES (NULL, ?, ?, ?, ?)", sketch)
 
 
 def load(db: Connection, space: str, bodies: Sequence[int]) -> dict[int, Vectors]:
     query = "SELECT body, passages, data FROM json_each(?) CROSS JOIN vectors ON body = value AND name = ?"
-    rows = db.execute(query, (json.dumps(bodies), space)).fetchall()
-    if not rows:
-        return {}
-    numbers = np.frombuffer(b"".join(row[1] for row in rows), _NUMBER).astype(np.intp)
-    unit = np.frombuffer(b"".join(row[2] for row in rows), np.int8).reshape(len(numbers), -1).astype(np.float32)
-    unit *= 1 / np.sqrt(np.einsum("ij,ij->i", unit, unit))[:, None]
-    bounds = pairwise(accumulate((len(row[1]) // _NUMBER.itemsize for row in rows), initial=0))
-    return {
-        row[0]: Vectors(numbers[start:end], unit[start:end]) for row, (start, end) in zip(rows, bounds, strict=True)
-    }
+    return unpack(db.execute(query, (json.dumps(bodies), space)).fetchall())
 
 
 def adopt(db: Connection, fingerprints: Mapping[str, str]) -> None:

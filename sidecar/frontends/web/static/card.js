@@ -38,8 +38,8 @@ export function card(memory, options) {
       'div',
       { class: 'actions' },
       options.alone && memory.session !== null && button(t.open, () => threadDialog(memory.id), about),
-      button(t.edit, () => editDialog(memory, show), about),
-      button(t.forget, () => forgetDialog(memory, () => remove(node)), about),
+      !memory.member && button(t.edit, () => editDialog(memory, show), about),
+      !memory.member && button(t.forget, () => forgetDialog(memory, () => remove(node)), about),
     ),
   )
 

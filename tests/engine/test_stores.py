@@ -1,0 +1,225 @@
+"""Ranking is one code, so both stores must give it the same candidates after the same changes."""
+
+import random
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+
+from sidecar.engine.ranking.query import key_ranges
+from sidecar.engine.storage.order import micros
+from sidecar.engine.storage.postgres import graphs, schema, versions
+from sidecar.engine.storage.postgres import store as postgres_store
+from sidecar.engine.storage.postgres.store import PostgresStore
+from sidecar.engine.storage.protocol import Filter
+from sidecar.engine.storage.sqlite.store import SqliteStore
+from sidecar.engine.text import terms
+from sidecar.engine.text.analysis import CHANGES, STANDS
+from sidecar.model.contract import member_of
+from sidecar.model.record import Record
+from sidecar.model.scope import GLOBAL, Scope
+from tests.support.postgres import add_member, opened
+
+START = datetime(2026, 1, 1, tzinfo=UTC)
+WORDS = [f"{a}{b}ix" for a in ("kor", "lum", "mar", "zed") for b in ("ab", "on", "ul", "et", "ish", "ov")]
+PROMPTS = [
+    "What about {} and {}?",
+    "From now on, always use {} for {}.",
+    "We switched from {} to {}.",
+    "Nightly report number 7: check the disks, the queues, the backups and the certificates.",
+]
+MODELS = {"english": "a model"}
+
+
+@pytest.fixture
+def url(postgres):
+    return postgres.database()
+
+
+@pytest.fixture
+def scope(url):
+    return Scope(member_of(add_member(url, "ann")), "w", "dsh")
+
+
+@pytest.fixture
+def store(url, scope):
+    store = PostgresStore(schema.prepare(url))
+    yield store
+    store.close()
+
+
+def history(count, name="r"):
+    chance = random.Random(name)
+    return [
+        Record(
+            id=f"{name}{number}",
+            kind="exchange",
+            at=(START + timedelta(hours=chance.randrange(200))).isoformat(),
+            session=chance.choice([None, "a", "b", "c"]),
+            user=chance.choice(PROMPTS).format(*chance.sample(WORDS, 2)),
+            assistant=" ".join(chance.choices(WORDS, k=chance.randrange(1, 30))),
+            folder="/home/ann/w",
+        )
+        for number in range(count)
+    ]
+
+
+def vector(text):
+    drawn = np.random.default_rng(list(text.encode())).normal(size=128).astype(np.float32)
+    return drawn / np.linalg.norm(drawn)
+
+
+def embed(store, models=MODELS):
+    store.adopt(models)
+    while batch := store.unembedded(500):
+        store.embedded({body: {"english": {0: vector(record.id)}} for body, record in batch.items()})
+
+
+def answers(store, scope):
+    period = (micros(START + timedelta(hours=50)), micros(START + timedelta(hours=120)))
+    sought = [*key_ranges(terms.terms("korabix lumonix nightly absent")), terms.prefix_keys("mar")]
+    weights = np.array([1, 1.7, 3.1, 1, 0.3])
+    listings = [store.page(Filter(scope, True), 50, None, oldest_first=False).records, store.workspaces(scope)]
+    listings = [[each.id for each in listings[0]], listings[1], store.sessions(Filter(scope), None, 10)]
+    with store.snapshot(Filter(scope, with_global=True)) as index:
+
+        def ids(bodies):
+            return [entry.record.id for entry in index.load(bodies)]
+
+        statistics, some = index.statistics(sought), sorted(index.find([f"r{n}" for n in range(40)]))
+        return {
+            "listings": listings,
+            "statistics": (*statistics[:2], statistics.frequencies.tolist()),
+            "matching": [
+                ids(index.matching(sought, weights, 15, **narrowed))
+                for narrowed in ({}, {"flag": CHANGES}, {"period": period})
+            ],
+            "containing": ids(index.containing([sought[0], sought[4]], 20)),
+            "latest": [ids(index.latest(30, **narrowed)) for narrowed in ({}, {"flag": STANDS}, {"period": period})],
+            "session_end": ids(index.session_end("a", 5)),
+            "neighbours": {ids([body])[0]: [*map(ids, each)] for body, each in index.neighbours(some, 3).items()},
+            "entries": [(each.record.model_dump(exclude={"edited_at"}), each.dropped) for each in index.load(some)],
+            "spaces": [index.has_vectors(space) for space in ("english", "other")],
+            "nearest": ids(index.nearest("english", vector("r30"), 10))[:1],
+        }
+
+
+def test_both_stores_find_the_same_candidates(store, scope, tmp_path):
+    sqlite = SqliteStore(tmp_path / "memory.sqlite")
+    for each in (sqlite, store):
+        each.add(scope, history(300))
+        each.add(Scope(scope.user, GLOBAL, "dsh"), [r.model_copy(update={"session": None}) for r in history(9, "g")])
+        for workspace in ("moved", "other"):
+            each.add(Scope(scope.user, workspace, "dsh"), history(50, workspace))
+        embed(each)
+        each.forget(Filter(scope, ids=[f"r{n}" for n in range(1, 300, 7)]))
+        each.set_dropped(Filter(scope, ids=["r2", "r3"]), dropped=True)
+        each.edit(Filter(scope, ids=["r2"]), "korabix korabix lumonix", None)
+        each.move(Scope(scope.user, "moved", "dsh"), "w")
+    expected = answers(sqlite, scope)
+    sqlite.close()
+
+    assert answers(store, scope) == expected
+    assert all([*expected["matching"], *expected["latest"], expected["containing"]])
+    assert expected["nearest"] == ["r30"]
+
+
+def test_the_records_of_one_folder_move_with_their_index(store, scope, tmp_path):
+    sqlite, there = SqliteStore(tmp_path / "memory.sqlite"), Scope(scope.user, "there", "dsh")
+    mixed = [each.model_copy(update={"folder": f"f{number % 2}"}) for number, each in enumerate(history(200))]
+    store.add(scope, mixed)
+    sqlite.add(there, [each.model_copy(update={"folder": "new"}) for each in mixed[::2]])
+    sqlite.add(scope, mixed[1::2])
+    for each in (sqlite, store):
+        embed(each)
+
+    assert [store.move(scope, "there", ["f0", "absent"], "new") for _ in range(2)] == [100, 0]
+    moved, expected = ([answers(each, place) for place in (there, scope)] for each in (store, sqlite))
+    sqlite.close()
+    assert moved[0]["nearest"] == ["r30"]
+    for one, other in zip(moved, expected, strict=True):
+        assert one | {"listings": 0, "nearest": 0} == other | {"listings": 0, "nearest": 0}
+
+
+def test_forgetting_leaves_only_the_ids(store, scope, url):
+    store.add(scope, history(60))
+    embed(store)
+    store.edit(Filter(scope, ids=["r1"]), "other words", "too")
+    store.forget(Filter(scope))
+
+    with opened(url) as db:
+        tables = [name for (name,) in db.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'dsh_memory'")]
+        left = {name for name in tables if db.execute(f"SELECT FROM {name}").rowcount}
+    assert left == {"migrations", "members", "parts", "ledger", "versions"}
+
+
+def test_a_record_that_is_forgotten_while_being_embedded_gets_no_vector(store, scope):
+    store.adopt(MODELS)
+    store.add(scope, history(1))
+    [body] = store.unembedded(4)
+    store.forget(Filter(scope))
+    store.embedded({body: {"english": {0: vector("r0")}}})
+    store.add(scope, history(1, "next"))
+
+    with store.snapshot(Filter(scope)) as index:
+        assert not index.has_vectors("english")
+
+
+def test_bridges_share_the_embedding_and_other_models_destroy_nothing(store, scope, url):
+    twin, other = PostgresStore(schema.prepare(url)), PostgresStore(schema.prepare(url))
+    store.add(scope, history(8))
+    for each in (store, twin):
+        each.adopt(MODELS)
+    batches = [each.unembedded(4) for each in (store, twin)]
+    assert sorted(Counter([*batches[0], *batches[1]]).values()) == [1] * 8
+    store.embedded({body: {"english": {0: vector(record.id)}} for body, record in (batches[0] | batches[1]).items()})
+    assert store.notice() is None
+
+    other.adopt({"own": "another model"})
+    assert [each.backlog(embedding=True) for each in (store, twin, other)] == [0, 0, 8]
+    assert "differ" in store.notice()
+    with twin.snapshot(Filter(scope)) as index:
+        assert index.load(index.nearest("english", vector("r5"), 1))[0].record.id == "r5"
+    twin.close()
+    other.close()
+
+
+def test_only_the_newest_analysis_indexes_anew(store, scope, url, monkeypatch):
+    store.add(scope, history(120))
+    embed(store)
+    before, older = answers(store, scope), versions.ANALYSER
+
+    def run(version):
+        for module in ("versions", "words", "index", "store"):
+            monkeypatch.setattr(f"{postgres_store.__package__}.{module}.ANALYSER", version)
+        store.announce()
+
+    run(versions.Version("analyser", "newer"))
+    assert (store.backlog(embedding=True), answers(store, scope)) == (120, before)
+    assert [store.reindex(100) for _ in range(3)] == [100, 20, 0]
+    assert (store.backlog(embedding=True), answers(store, scope)) == (0, before)
+    run(older)
+    assert (store.reindex(100), answers(store, scope)) == (0, before)
+
+
+def test_a_large_project_gets_a_graph_that_shows_nobody_more(store, scope, url, monkeypatch):
+    monkeypatch.setattr(graphs, "LARGE", 100)
+    stranger = Scope(member_of(add_member(url, "bob")), "w", "dsh")
+    store.add(scope, history(150))
+    store.add(stranger, history(150, "private"))
+    embed(store)
+    store.tend()
+    store.tend()
+    store.add(scope, history(1, "later"))
+    embed(store)
+
+    with store.snapshot(Filter(scope)) as index:
+        for name in ("r7", "later0"):
+            assert index.load(index.nearest("english", vector(name), 5))[0].record.id == name
+        signs = "".join("01"[int(value > 0)] for value in vector("private3"))
+        near = graphs.nearest(index.db, index.parts, index.embedder, "english", signs, 40)
+        assert len(index.load(near)) == len(near) == 40
+        used = "SELECT pg_stat_get_xact_numscans(oid) FROM pg_class WHERE relname ~ '^graph_[0-9]'"
+        [(scans,)] = index.db.execute(used)
+        assert scans >= 3
