@@ -71,7 +71,7 @@ def test_two_members_share_a_project(server, machine, model):
     assert ("ann's note: The staging database listens on port 5544" in given, "Mondays" in given) == (True, False)
 
     [note] = [each["id"] for each in ann.export() if "5544" in each["user"]]
-    assert "ann" in next(line for line in bob.run("search", "5544").stdout.splitlines() if note in line)
+    assert "ann: The staging database" in bob.run("search", "5544").stdout
     assert note not in [each["id"] for each in bob.export("--all")]
     assert bob.run("forget", note, check=False).returncode == 1
     assert "Withdrew 1 memory" in ann.run("team", "unshare").stdout
