@@ -140,7 +140,9 @@ class BridgeBackend:
             timer = asyncio.get_running_loop().call_later(SLOW_RECALL_SECONDS, self._too_slow, request, question.scope)
             request.add_done_callback(lambda _: timer.cancel())
         reply = read(RecallReply, await self._await(request, SLOW_RECALL_SECONDS))
-        return self._dialect.recalled(reply, question, demoted=demoted) if reply.has_context else Recalled()
+        if not reply.has_context:
+            return Recalled(silence=reply.silence)
+        return self._dialect.recalled(reply, question, demoted=demoted)
 
     async def library(self) -> Library:
         bridge = await self._bridge()

@@ -88,6 +88,9 @@ class Question:
     # Ids, from earlier receipts and recalls, of what the session has before it.
     exclude: Collection[str] = ()
     zone: ZoneInfo | None = None
+    # The session has not been given the user's notes and rules since it began or was compacted.
+    standing: bool = False
+    mid_session: bool = False
 
 
 @dataclass(frozen=True)
@@ -97,6 +100,8 @@ class Recalled:
     text: str = ""
     ids: Sequence[str] = ()
     memories: Sequence[str] = ()
+    standing: str = ""
+    silence: contract.Silence | None = None
 
 
 class Erased(NamedTuple):
@@ -123,6 +128,11 @@ class Library(Protocol):
         """None for an unknown id, and `ConflictError` if its text is not the one that was seen."""
 
     async def forget(self, scope: Scope, selection: Selection) -> Erased: ...
+
+    async def rules(self, scope: Scope) -> contract.Rules: ...
+
+    async def drop_rules(self, scope: Scope, drop: contract.DropRules) -> list[str]:
+        """The ids that name a rule."""
 
     async def move(self, scope: Scope, workspace: str) -> int: ...
 

@@ -11,7 +11,16 @@ from pydantic import ConfigDict
 
 from sidecar.backends.http import Endpoint, Reply
 from sidecar.backends.protocol import BackendError, DeniedError, RateLimitedError, RefusedError, UnreachableError
-from sidecar.model.contract import CONTRACT_VERSION, EXTENSION, TEAM_EXTENSION, Answer, Asked, Health, Route
+from sidecar.model.contract import (
+    CONTRACT_VERSION,
+    EXTENSION,
+    TEAM_EXTENSION,
+    Answer,
+    Asked,
+    Health,
+    RecallExtras,
+    Route,
+)
 from sidecar.model.errors import InvalidRequestError
 from sidecar.model.message import Message
 from sidecar.model.scope import Scope
@@ -39,7 +48,7 @@ class Mention(Message):
     content: str | None = None
 
 
-class RecallReply(Message):
+class RecallReply(RecallExtras):
     has_context: bool = False
     context_text: str | None = None
     items: list[Mention] | None = None

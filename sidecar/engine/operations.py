@@ -125,8 +125,8 @@ class Operations:
         return Embedder(self._indexer)
 
     def _threads(self, ids: Ids, asked: contract.FindThreads) -> contract.Threads:
-        checked = requests.Recall.parse(asked.model_dump(exclude_none=True))
-        zone, query = checked.timezone, _query(checked)
+        checked = requests.Recall.parse(asked.model_dump(exclude_none=True, exclude={"since", "until"}))
+        zone, query = checked.timezone, _query(checked).limited(asked.since, asked.until)
         found = self._recaller.threads(ids.scope, query, self._embedder(), asked.max_tokens, zone, set(asked.exclude))
         return contract.Threads(items=[_item(each, zone) for each in found])
 
@@ -136,7 +136,10 @@ class Operations:
 
     def _rules(self, ids: Ids, _: Message) -> contract.Rules:
         self._indexer.wait_for_index()
-        return contract.Rules(rules=[_rule(rule) for rule in self._recaller.rules(ids.scope)])
+        found = self._recaller.rules(ids.scope)
+        lines = standing.fitting(found, standing.TOKENS, None)
+        listed = [_rule(rule, fits=rule in lines) for rule in found]
+        return contract.Rules(rules=listed, standing="\n".join(lines.values()), budget=standing.TOKENS)
 
     def _drop_rules(self, ids: Ids, asked: contract.DropRules) -> contract.Ids:
         self._indexer.wait_for_index()
@@ -239,7 +242,7 @@ def _item(excerpt: Excerpt, zone: tzinfo | None) -> contract.RecallItem:
     )
 
 
-def _rule(rule: Rule) -> contract.Rule:
+def _rule(rule: Rule, *, fits: bool) -> contract.Rule:
     record = rule.entry.record
     return contract.Rule(
         id=record.id,
@@ -251,6 +254,8 @@ def _rule(rule: Rule) -> contract.Rule:
         referent=rule.referent or None,
         later=rule.later[1] if rule.later else None,
         dropped=rule.entry.dropped,
+        author=record.author,
+        fits=fits,
         retired_by=(note.record.quote or note.record.user) if (note := rule.retired_by) else None,
     )
 

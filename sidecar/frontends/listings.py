@@ -6,9 +6,19 @@ from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
 from sidecar.frontends.display import count, local_time, one_line, summary
+from sidecar.model.contract import Rules, Silence
 from sidecar.model.record import Page, Record, SessionSummary
 from sidecar.model.scope import GLOBAL
 from sidecar.service.operations import Found, Opened, Remembered
+
+_SILENCES: dict[Silence, str] = {
+    "no_subject": "the prompt names no subject to look for",
+    "follow_up": "the prompt follows up on this conversation",
+    "no_match": "no memory outside this conversation matches it",
+    "unrelated": "the closest memories are no closer than chance",
+    "already_given": "this conversation already has the best matches",
+    "no_room": "the best match does not fit in maxRecallTokens",
+}
 
 
 @dataclass(frozen=True)
@@ -48,6 +58,35 @@ def describe_found(found: Found, places: Places, offset: int, *, explain: bool) 
             yield "  scores: " + ", ".join(f"{name} {score:.3g}" for name, score in hit.scores.items())
     if explain:
         yield "\nA new session would be given" + (f":\n{found.injected}" if found.injected else " nothing.")
+        yield from describe_silence(found.silence)
+
+
+def describe_silence(silence: Silence | None) -> list[str]:
+    return [f"Nothing was recalled, because {_SILENCES[silence]}."] if silence else []
+
+
+def describe_rules(listed: Rules, places: Places) -> Iterator[str]:
+    if not listed.rules:
+        yield 'Nothing stands here. A note does, and so does a lasting instruction such as "always use pnpm".'
+    for rule in listed.rules:
+        marks = {
+            "note": rule.kind == "note",
+            "every workspace": rule.everywhere,
+            "dropped": rule.dropped,
+            "retired": rule.retired_by,
+        }
+        said = ", ".join(mark for mark, holds in marks.items() if holds)
+        when = summary(Record(id=rule.id, kind=rule.kind, at=rule.at), places.zone)
+        yield f"{when}{f'  ({said})' if said else ''}\n  {one_line(rule.text, 400)}"
+        for label, text in (
+            ("said after", rule.referent),
+            ("you said later", rule.later),
+            ("retired by", rule.retired_by),
+        ):
+            if text:
+                yield f"  {label}: {one_line(text, 300)}"
+    if any(not (rule.fits or rule.dropped or rule.retired_by) for rule in listed.rules):
+        yield f"\nNot all fit in {listed.budget} tokens, so a session gets those closest to its first prompt."
 
 
 def describe_page(page: Page, places: Places, *, narrowed: bool) -> Iterator[str]:

@@ -125,6 +125,9 @@ class FindThreads(Request):
     max_tokens: int = 4000
     exclude: list[str] = Field(default_factory=list)
     timezone: str | None = None
+    # Only matches from this instant on, and before that one.
+    since: Time | None = None
+    until: Time | None = None
 
 
 class Threads(Message):
@@ -157,6 +160,10 @@ class Rule(Message):
     # A later remark of the user's that may bear on it.
     later: str | None
     dropped: bool
+    # Of a note by the assistant, `text` is the quote.
+    author: Literal["user", "assistant"] = "user"
+    # Whether it is among the lines of `Rules.standing`.
+    fits: bool = False
     # The words of the user's by which a note retired it.
     retired_by: str | None = None
 
@@ -165,6 +172,9 @@ class Rules(Message):
     """Of the scope, and those of other workspaces that hold everywhere. The newest first."""
 
     rules: list[Rule]
+    # The lines that a prompt close to none of them would get, and the most tokens that those may have.
+    standing: str
+    budget: int
 
 
 class DropRules(Request):

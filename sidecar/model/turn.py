@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from sidecar.model.contract import Silence
 from sidecar.model.message import Message
 from sidecar.model.record import Record
 
@@ -76,6 +77,8 @@ class RecallReport(Message):
     chars: int
     memories: list[str]
     error: str | None
+    # Why it got no thread, if the backend says.
+    silence: Silence | None = None
     tokens: int = 0
     record: str | None = None
     prompt: str | None = None

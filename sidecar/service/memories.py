@@ -80,8 +80,8 @@ async def search(caller: Caller, request: Search) -> Found:
     # A backend goes on with a search that the typist has left behind, and recalls queue behind it.
     async with caller.destination.searching:
         found = await (await caller.library(scope)).search(scope, wanted)
-    injected = await recall.preview(caller, scope, request.text) if request.explain else None
-    return Found(hits=found.hits, more=found.more, injected=injected)
+    injected, silence = await recall.preview(caller, scope, request.text) if request.explain else (None, None)
+    return Found(hits=found.hits, more=found.more, injected=injected, silence=silence)
 
 
 async def list_workspaces(caller: Caller, request: ListWorkspaces) -> Folders:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Generic, Literal
 
 from pydantic import Field
 
-from sidecar.model.contract import Answer, Hits, Moved, Sessions, Sharing
+from sidecar.model.contract import Answer, Hits, Moved, Rule, Rules, Sessions, Sharing, Silence
 from sidecar.model.message import Message, Name, Request, named_fault
 from sidecar.model.record import Listing, Page, Record, Selection, SessionListing, Sides, Workspace
 from sidecar.model.status import BackendStatus
@@ -92,6 +92,7 @@ class ListSessions(Scoped, SessionListing, Operation[Sessions]):
 
 class Found(Hits):
     injected: str | None = None
+    silence: Silence | None = None
 
 
 class Search(Scoped, Operation[Found]):
@@ -103,6 +104,18 @@ class Search(Scoped, Operation[Found]):
     offset: Annotated[int, Field(ge=0, lt=2**31)] = 0
     all_workspaces: bool = False
     explain: bool = False
+
+
+class ListRules(Scoped, Operation[Rules]):
+    route = "rules"
+
+
+class DropRule(Scoped, Operation[Rule]):
+    """Stops a rule from standing, or with `dropped` false lets it stand again. Its exchange stays."""
+
+    route = "rules/drop"
+    id: Name
+    dropped: bool = True
 
 
 class Folder(Workspace):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Generic
 
 from sidecar.model.contract import Answer
-from sidecar.service import health, ids, imports, memories, operations, queue, team
+from sidecar.service import health, ids, imports, memories, operations, queue, rules, team
 from sidecar.service.caller import Caller
 from sidecar.service.operations import Operation
 
@@ -34,6 +34,8 @@ TABLE: dict[str, Entry[Any]] = {
         Entry(operations.Edit, memories.edit, on_page=True, changes=True),
         Entry(operations.Forget, memories.forget, on_page=True, changes=True),
         Entry(operations.Move, memories.move, changes=True),
+        Entry(operations.ListRules, rules.list_rules, on_page=True),
+        Entry(operations.DropRule, rules.drop, on_page=True, changes=True),
         Entry(operations.RecentTurns, health.recent_turns, on_page=True),
         Entry(operations.CheckHealth, health.check_health, on_page=True),
         Entry(operations.ImportTurns, imports.import_turns),

@@ -54,7 +54,7 @@ async def test_any_text_is_taken_and_comes_back(client):
 
     assert client.backlog == []
     recalled = await client.recall("测试环境的数据库端口是多少？", session="会话 2")
-    assert "测试环境🙂的数据库端口是 15432" in recalled.text
+    assert "测试环境🙂的数据库端口是 15432" in recalled.text + recalled.standing
     assert "15432" not in (await client.recall('"unbalanced AND (query* 🙂')).text
 
 
@@ -112,7 +112,8 @@ async def test_moving_and_global_notes_work_or_are_refused_in_one_line(kind, cli
     for attempt in attempts:
         await attempt
     assert "5544" in (await client.recall(QUESTION, folder="renamed")).text
-    assert "juniper" in (await client.recall("What is the release branch called?", folder="elsewhere")).text
+    elsewhere = await client.recall("What is the release branch called?", folder="elsewhere")
+    assert "juniper" in elsewhere.text + elsewhere.standing
 
 
 async def test_ids_need_not_be_ascii(kind, rig, config):

@@ -48,13 +48,13 @@ def test_a_huge_paste_is_cut_with_a_mark_and_blocks_nothing(home):
 
 
 def test_the_limits_and_switches_of_every_backend_have_their_effect(home):
-    host = Host(home, home.write_row(storeMaxChars=200, recallMaxChars=60, includeSubagents=True, debug=True))
+    host = Host(home, home.write_row(storeMaxChars=200, recallMaxChars=100, includeSubagents=True, debug=True))
     host.turn("The staging database listens on port 7100. " + "More words follow. " * 50, header={"origin": "subagent"})
     [record] = home.wait_for_records(1)
     assert len(record["user"]) == 200
     question = "Which port does the staging database use?"
     recalled = host.turn(question, reason="error").recalled
-    assert len(recalled.partition("\n\n")[2].removesuffix(f"\n{CLOSING}")) == 60
+    assert 80 < len(recalled.partition("\n\n")[2].removesuffix(f"\n{CLOSING}")) <= 100
     wait_until(lambda: any(entry["level"] == "debug" for entry in home.log()))
 
     host.reload(home.write_row(store=False))

@@ -183,11 +183,13 @@ def test_the_budget_is_a_ceiling_and_no_word_is_cut(memory):
     reply = " ".join(f"Turbine{n} spins at speed{n} during inspection{n}." for n in range(60))
     tell(memory, ("report on every turbine inspection", reply))
 
-    for tokens in (1, 80, 150, 400):
+    for tokens in (1, 30, 100, 400):
         text = memory.recall("turbine inspection report", maxTokens=tokens)
         assert cost(text) <= tokens
         assert bool(text) == (tokens > 1)
-        assert set(re.findall(r"\S*\d\S*", text.partition("]")[2])) <= set(reply.split())
+        assert set(re.findall(r"\S*\d\S*", text.partition("]")[2])) <= {
+            word + end for word in reply.split() for end in ("", "…")
+        }
 
 
 def test_a_request_is_heard_before_or_after_a_long_paste(memory):
@@ -269,4 +271,7 @@ def test_a_search_on_purpose_has_no_threshold_and_its_thread_opens(memory):
     assert memory.recall(query) == ""
     best = memory.call("threads", query=query)["items"][0]
     assert [turn["id"] for turn in memory.call("thread", memoryId=best["memoryId"])["turns"]] == ["m0", "m1"]
+    assert (
+        memory.call("threads", query=query, until="2026-03-01T00:00:00Z", since="2026-02-15T00:00:00Z")["items"] == []
+    )
     assert memory.elsewhere("x").call("thread", memoryId="m0")["turns"] == []

@@ -34,12 +34,20 @@ class EngineDialect:
     def recall_fields(self, question: Question, tokens: int | None) -> dict[str, object]:
         # No character counts as less than a quarter of a token, so what fits this budget is never cut afterwards.
         tokens = min(tokens or 1024, max(1, question.settings.recall_max_chars // 4))
-        return {"maxTokens": tokens, "exclude": list(question.exclude)}
+        place = {"standing": question.standing, "midSession": question.mid_session}
+        return {"maxTokens": tokens, "exclude": list(question.exclude), **place}
 
     def recalled(self, reply: RecallReply, question: Question, *, demoted: bool) -> Recalled:
         items = [RecallItem.parse(item.wire()) for item in reply.items or ()]
         ids = [passage for item in items for passage in item.passage_ids]
-        return Recalled(reply.context_text or "", ids, [item.memory_id for item in items])
+        memories = [*reply.standing_ids, *(name for item in items for name in item.memory_ids or [item.memory_id])]
+        return Recalled(
+            reply.context_text or "",
+            ids + reply.covered_ids,
+            list(dict.fromkeys(memories)),
+            reply.standing,
+            reply.silence,
+        )
 
     def library(self, bridge: Bridge) -> Library:
         return EngineLibrary(bridge)
@@ -72,6 +80,12 @@ class EngineLibrary:
 
     async def forget(self, scope: Scope, selection: Selection) -> Erased:
         return Erased((await self._ask(contract.FORGET_MANY, scope, selection)).ids)
+
+    async def rules(self, scope: Scope) -> contract.Rules:
+        return await self._ask(contract.RULES, scope, Request())
+
+    async def drop_rules(self, scope: Scope, drop: contract.DropRules) -> list[str]:
+        return (await self._ask(contract.DROP_RULES, scope, drop)).ids
 
     async def move(self, scope: Scope, workspace: str) -> int:
         return (await self._ask(contract.MOVE, scope, contract.Move(to=workspace))).moved

@@ -116,6 +116,12 @@ class GoodMemoryLibrary:
                 raise UnsupportedError(notes[-1].rstrip("."))
         return Erased(erased, notes)
 
+    async def rules(self, scope: Scope) -> contract.Rules:
+        raise UnsupportedError("GoodMemory keeps no standing rules; the built-in engine does")
+
+    async def drop_rules(self, scope: Scope, drop: contract.DropRules) -> list[str]:
+        raise UnsupportedError("GoodMemory keeps no standing rules; the built-in engine does")
+
     async def move(self, scope: Scope, workspace: str) -> int:
         raise UnsupportedError(
             "GoodMemory cannot move memories; run `dsh-memory export > FILE` in the old folder (an empty one will do), "

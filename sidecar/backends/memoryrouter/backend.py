@@ -135,6 +135,12 @@ class MemoryRouter:
         # Its one DELETE empties the core vault too, whichever vault is named.
         _cannot("forget single memories, sessions or workspaces")
 
+    async def rules(self, scope: Scope) -> contract.Rules:
+        _cannot("list standing rules")
+
+    async def drop_rules(self, scope: Scope, drop: contract.DropRules) -> list[str]:
+        _cannot("drop standing rules")
+
     async def move(self, scope: Scope, workspace: str) -> int:
         _cannot("move memories")
 

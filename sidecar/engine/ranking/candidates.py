@@ -64,10 +64,11 @@ def gather(
     meanings = embedded(index, query, embed)
     own = set(index.find(list(without)))
     reach = count + min(len(own), 4 * count)
-    found = [index.matching(query.ranges, weights, reach)]
+    found = [index.matching(query.ranges, weights, reach, period=query.within)]
     found += [index.nearest(space, meaning.vector, reach) for space, meaning in meanings.items()]
     if query.period:
         found.append(index.matching(query.ranges, weights, count, period=query.period))
+        found.append(index.latest(count, period=query.period))
     if query.prefix:
         found.append(index.matching([terms.prefix_keys(query.prefix)], np.ones(1), count))
     found = [[body for body in bodies if body not in own][:count] for bodies in found]
@@ -75,7 +76,11 @@ def gather(
     leading = index.neighbours([body for bodies in found for body in bodies[:3]], 2)
     found.append([body for each in leading.values() for body in each.after if body not in own])
     loaded = index.load(list(dict.fromkeys(body for bodies in found for body in bodies)))
-    entries = [entry for entry in loaded if len(entry.analysis.passages)]
+    entries = [
+        entry
+        for entry in loaded
+        if len(entry.analysis.passages) and query.within[0] <= entry.order[0] < query.within[1]
+    ]
     if not entries:
         return None
     rows = np.frombuffer(b"".join(entry.analysis.passages.tobytes() for entry in entries), analysis.PASSAGE)

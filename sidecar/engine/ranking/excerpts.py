@@ -28,6 +28,8 @@ class Excerpt:
     best: int
     shown: Mapping[Entry, frozenset[int]] = field(default_factory=dict)
     scores: Mapping[str, float] = field(default_factory=dict)
+    # The tokens after which its text is cut, for a budget that holds no whole passage.
+    cap: float | None = None
 
     def adding(self, turn: Entry, *numbers: int) -> Self:
         shown = {**self.shown, turn: self.shown.get(turn, frozenset()).union(numbers)}
@@ -61,7 +63,8 @@ class Excerpt:
                 lines.append(f"[{its_day}]" if day else f"[{its_day}, id {self.lead.record.id}]")
                 day = its_day
             lines += _lines(turn, self.shown[turn])
-        return storable("\n".join(lines))
+        text = "\n".join(lines)
+        return storable(text if self.cap is None else _cut(text, self.cap))
 
 
 def passage_id(entry: Entry, number: int) -> str:
@@ -74,10 +77,12 @@ def date(entry: Entry, zone: tzinfo | None) -> str:
 
 def clipped(text: str, tokens: float) -> str:
     """On one line, and cut at a word if it is longer."""
-    start = terms.head(text.strip(), tokens)
-    if len(start) < len(text.strip()):
-        start = re.sub(r"(?<=\s)[!-~]{1,20}$", "", start).rstrip() + "…"
-    return storable(" ".join(start.split()))
+    return storable(" ".join(_cut(text.strip(), tokens).split()))
+
+
+def _cut(text: str, tokens: float) -> str:
+    start = terms.head(text, tokens)
+    return text if len(start) == len(text) else re.sub(r"(?<=\s)[!-~]{1,20}$", "", start).rstrip() + "…"
 
 
 def _lines(turn: Entry, numbers: frozenset[int]) -> Iterator[str]:
@@ -89,7 +94,8 @@ def _lines(turn: Entry, numbers: frozenset[int]) -> Iterator[str]:
     elif turn.first_reply:
         yield f"{speaker}: {request(turn.record.user)}"
     if replied:
-        yield f"Assistant: {_joined(turn, replied, range(turn.first_reply, len(turn.analysis.passages)))}"
+        replier = "Assistant" if turn.record.member is None else f"{speaker}'s assistant"
+        yield f"{replier}: {_joined(turn, replied, range(turn.first_reply, len(turn.analysis.passages)))}"
 
 
 def _speaker(record: Record) -> str:

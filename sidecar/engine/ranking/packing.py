@@ -24,6 +24,8 @@ FOLLOWED = 3
 MAX_MISSES = 6
 # The cosine below which texts have nothing to do with each other.
 ALIKE = 0.2
+# Less holds little more than a heading.
+LEAST_TOKENS = 15
 # A request with fewer words needs the thread's first one beside it.
 SUBJECT_WORDS = 4
 
@@ -82,7 +84,7 @@ class Packer:
         place = next((place for place, thread in enumerate(self._threads) if entry in thread.turns), None)
         if place is None and not self._may_open(entry, score):
             return None
-        if rows["tokens"][number] > self.limits.tokens - sum(self._costs):
+        if self.chosen and rows["tokens"][number] > self.limits.tokens - sum(self._costs):
             return False
         if place is None:
             taken = self._open(entry, number, score)
@@ -126,7 +128,8 @@ class Packer:
         last, last_number = later or next(
             ((turn, self._best(turn)) for turn in thread.ending(entry)[-1:]), (entry, number)
         )
-        if self._commit({0: Excerpt(last, last_number, scores=excerpt.scores).adding(last, last_number)}):
+        alone = Excerpt(last, last_number, scores=excerpt.scores, cap=self.limits.tokens - 1).adding(last, last_number)
+        if self.limits.tokens >= LEAST_TOKENS and self._commit({0: alone}):
             self._threads.append(Thread((last,)))
         return bool(self.chosen)
 

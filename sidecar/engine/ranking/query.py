@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from typing import Self
 
-from sidecar.engine.storage.index import KeyRange, Period
+from sidecar.engine.storage.index import ALWAYS, KeyRange, Period
 from sidecar.engine.text import language, prose, terms, timewords, turns
 from sidecar.engine.text.embedding import Meaning, Space
 
@@ -29,7 +29,9 @@ class Query:
     gist: str
     weights: dict[str, float]
     has_paste: bool
+    # The period that the prompt names, which is preferred, and the one outside which nothing counts.
     period: Period | None = None
+    within: Period = ALWAYS
     prefix: str = ""
 
     @classmethod
@@ -58,6 +60,13 @@ class Query:
     def of_typing(cls, typed: str) -> Self:
         unfinished = re.search(rf"[^\W_{terms.CJK}]{{2,}}\Z", typed[-100:])
         return replace(cls.of_text(typed), prefix=unfinished[0].casefold() if unfinished else "")
+
+    def limited(self, since: str | None, until: str | None) -> Self:
+        first, last = (
+            round(datetime.fromisoformat(at).timestamp() * 1e6) if at else edge
+            for at, edge in zip((since, until), ALWAYS, strict=True)
+        )
+        return self if (first, last) == ALWAYS else replace(self, period=(first, last), within=(first, last))
 
     @property
     def is_english(self) -> bool:

@@ -11,7 +11,7 @@ from sidecar.engine.ranking.excerpts import Excerpt
 from sidecar.engine.ranking.packing import Limits, Packer
 from sidecar.engine.ranking.parameters import FITTED, Parameters
 from sidecar.engine.ranking.query import Embed, Query
-from sidecar.engine.storage.index import Entry, Index
+from sidecar.engine.storage.index import ALWAYS, Entry, Index
 from sidecar.engine.text import terms, turns
 from sidecar.engine.text.analysis import STANDS
 from sidecar.model.contract import Silence
@@ -51,7 +51,8 @@ def recall(index: Index, query: Query, embed: Embed, reader: Reader, parameters:
     recent = (
         index.load(index.session_end(reader.session, silence.RECENT)) if reader.mid_session and reader.session else []
     )
-    odds = {}
+    # What a compaction has taken from the reader, it no longer follows up.
+    recent, odds = [turn for turn in recent if turn.record.id in reader.has], {}
     if reader.mid_session and not _only_greeted(recent):
         odds["novelty"] = silence.log_odds(silence.novelty(query, recent), parameters.novelty)
     follows_up = odds.get("novelty", 0) < 0
@@ -112,7 +113,7 @@ def _digest(index: Index, query: Query, reader: Reader, share: float = 1) -> lis
     tokens = reader.tokens * share
     if query.period and share == 1 and (told := resuming.period(index, reader.has, query.period, tokens, reader.zone)):
         return _new(told, reader)
-    if not turns.resumes(query.said):
+    if not turns.resumes(query.said) or query.within != ALWAYS:
         return []
     # In mid-session, "continue" means this session. Not every client says where it is.
     under_way = reader.mid_session or (reader.session and index.session_end(reader.session, 1))

@@ -43,7 +43,8 @@ def only_asks(query: Query) -> bool:
 
 def is_answered_elsewhere(query: Query, found: Candidates, recent: Sequence[Entry]) -> bool:
     """Whether one past passage has all the words of a question, and the session does not."""
-    stressed = np.array([weight == 1 and len(term) > 1 for term, weight in query.weights.items()], bool)
+    named = turns.named(query.said)
+    stressed = np.array([weight == 1 and term in named for term, weight in query.weights.items()], bool)
     keys = {terms.short_key(term) for term, counts in zip(query.weights, stressed, strict=True) if counts}
     return bool(found.counts[:, stressed].all(axis=1).any()) and bool(
         keys.difference(*(turn.vocabulary for turn in recent))

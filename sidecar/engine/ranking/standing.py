@@ -30,11 +30,20 @@ def considered(index: Index, query: Query) -> list[Rule]:
 def choose(
     index: Index, query: Query, embed: Embed, found: Sequence[Rule], tokens: float, zone: tzinfo | None
 ) -> dict[Rule, str]:
-    """Each rule with its line, the oldest first. If not all fit, those closest to the prompt are taken."""
-    lines = {rule: rule.line(zone, tokens) for rule in found if rule.stands}
+    """If not all fit, those closest to the prompt are taken."""
+    standing = [rule for rule in found if rule.stands]
+    lines = fitting(standing, tokens, zone)
+    return (
+        lines if len(lines) == len(standing) else fitting(_closest_first(index, query, embed, standing), tokens, zone)
+    )
+
+
+def fitting(preferred: Sequence[Rule], tokens: float, zone: tzinfo | None) -> dict[Rule, str]:
+    """Each rule with its line, the oldest first. Long ones are cut only if not all fit."""
+    lines = {rule: rule.line(zone, tokens) for rule in preferred if rule.stands}
     if sum(terms.cost(f"{line}\n") for line in lines.values()) > tokens:
-        closest, lines = _closest_first(index, query, embed, list(lines)), {}
-        for rule in closest:
+        offered, lines = lines, {}
+        for rule in offered:
             line = rule.line(zone, RULE_TOKENS)
             if terms.cost(f"{line}\n") <= tokens:
                 lines[rule] = line

@@ -70,9 +70,7 @@ def own(text: str) -> list[Span]:
     # A remark after a block of code or output is the user's again. After a document, only a question surely is.
     if len(kept) < len(paragraphs) > 1 and not paragraphs[-2][-1][1] and len(paragraphs[-1]) <= 2:
         spans += _typed_opening(text, paragraphs[-1])
-    elif (
-        paragraphs and (last := paragraphs[-1][-1])[1] and last[0] not in spans and text.rstrip().endswith(("?", "？"))
-    ):
+    if paragraphs and (last := paragraphs[-1][-1])[1] and last[0] not in spans and text.rstrip().endswith(("?", "？")):
         spans.append(last[0])
     return spans
 

@@ -40,6 +40,7 @@ _PAST = any_of(r"\b(?:did|was|were|had|kept)\b", r"过[吗吧没的一]|[是怎�
 _QUESTION = any_of(
     r"(?:^|[.,!?:;]\s+)\W*(?:(?:so|and|but) )?(?:what|which|who|whose|when|where|why|how|(?:is|are) there|do (?:we|i)"
     r"|did)\b",
+    r"^\W*(?:tell me about|remind me|what about)\b|说说|讲讲|介绍一?下",
     r"什么|怎么|哪|多[少久长大]|[啥咋谁]|几[点个天次条]|来着",
 )
 _ADDRESS = any_of(r"\b(?:you|your|let'?s|please|plz|pls)\b", r"请|你|帮我")

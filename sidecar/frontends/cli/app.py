@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from sidecar import __version__
-from sidecar.frontends.cli import doctor, install, memories, process, queue, team, transfer, ui
+from sidecar.frontends.cli import doctor, install, memories, process, queue, rules, team, transfer, ui
 
 app = typer.Typer(
     help="Memory across sessions for DeepSeek Harness (dsh).",
@@ -40,6 +40,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
 }
 for name, command in _COMMANDS.items():
     app.command(name)(command)
+app.add_typer(rules.app, name="rules")
 app.add_typer(queue.app, name="queue")
 app.add_typer(team.app, name="team")
 

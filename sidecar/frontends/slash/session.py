@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from sidecar.dsh.switches import is_off
 from sidecar.frontends.display import describe_backend
-from sidecar.frontends.listings import describe_records
+from sidecar.frontends.listings import describe_records, describe_silence
 from sidecar.frontends.slash.line import USAGE, Line
 from sidecar.model.errors import SidecarError
 from sidecar.model.turn import RecallReport
@@ -27,7 +27,12 @@ async def why(line: Line) -> list[str]:
     if not last:
         return ["The last turn was given this:", *line.post.given]
     sources = await _sources(line, last.memories)
-    return [f"The last turn was given this, in {last.ms:.0f} ms:", *sources, *line.post.given]
+    return [
+        f"The last turn was given this, in {last.ms:.0f} ms:",
+        *sources,
+        *line.post.given,
+        *describe_silence(last.silence),
+    ]
 
 
 async def still_has(line: Line, forgotten: Collection[str]) -> list[str]:
@@ -53,7 +58,7 @@ def _why_nothing(line: Line, last: RecallReport | None) -> list[str]:
         return [f"The last turn was given nothing, and memory is {off}."]
     if last and last.error:
         return ["The last turn went on without memory:", last.error]
-    return ["The last turn was given nothing."]
+    return ["The last turn was given nothing.", *describe_silence(last.silence if last else None)]
 
 
 async def _sources(line: Line, ids: list[str]) -> list[str]:

@@ -1,0 +1,21 @@
+"""Seeing what stands, and dropping some of it."""
+
+from sidecar.model import contract
+from sidecar.model.errors import NotFoundError
+from sidecar.service.caller import Caller
+from sidecar.service.ids import whole_id
+from sidecar.service.operations import DropRule, ListRules
+
+
+async def list_rules(caller: Caller, request: ListRules) -> contract.Rules:
+    scope = caller.scope(request)
+    return await (await caller.library(scope)).rules(scope)
+
+
+async def drop(caller: Caller, request: DropRule) -> contract.Rule:
+    scope = caller.scope(request)
+    library, name = await caller.library(scope), await whole_id(caller, scope, "id", request.id)
+    await library.drop_rules(scope, contract.DropRules(ids=[name], dropped=request.dropped))
+    if rule := next((rule for rule in (await library.rules(scope)).rules if rule.id == name), None):
+        return rule
+    raise NotFoundError(f"no rule here has the id {request.id}; `dsh-memory rules` shows the ids")
