@@ -1,13 +1,15 @@
 """A home that the first release wrote, with that release's own code from the repository's history."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
 
 import psutil
 
-from tests.support.home import BUILTIN, CHECKOUT, PATIENT
+from tests.support.git import git, repository
+from tests.support.home import BUILTIN, CHECKOUT, PATIENT, ThrowawayHome
 from tests.support.host import Host
 from tests.support.waiting import wait_until
 
@@ -20,6 +22,43 @@ QUEUED = "The nightly export goes to the heron bucket."
 def unpack_release(folder):
     archive = subprocess.check_output(["git", "archive", RELEASE, "sidecar", "plugin_shim"], cwd=CHECKOUT)
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+
+
+def test_a_released_homes_workspaces_merge_into_projects_and_keep_every_memory(home, tmp_path):
+    release = home.folder("release")
+    unpack_release(release)
+
+    def old(*arguments, cwd=None):
+        command = [sys.executable, "-P", "-m", "sidecar", *arguments]
+        return home.execute(command, cwd=cwd, env={"PYTHONPATH": str(release)}).stdout
+
+    one = repository(home.root / "one", "https://example.org/acme/app.git")
+    two = repository(home.root / "two", "git@example.org:acme/app")
+    alone, plain = repository(home.root / "alone"), home.folder("plain")
+    old("install", "--no-model", *(f"--set={key}={value}" for key, value in (PATIENT | BUILTIN).items()))
+    for folder in (one, two, alone, plain):
+        old("remember", f"Said in {folder.name}.", cwd=folder)
+    export = home.scratch / "export.jsonl"
+    export.write_text(old("export", "--all"), "utf-8")
+    old("stop")
+    shutil.rmtree(release / "sidecar")
+
+    def said(cwd, home=home):
+        return [record["user"] for record in home.export(cwd=cwd)]
+
+    assert said(one) == ["Said in one.", "Said in two."]
+    assert said(alone) + said(plain) == ["Said in alone.", "Said in plain."]
+    assert home.run("import", export).stdout == "Added 0 records; 4 already stored.\n"
+    git(two, "remote", "set-url", "origin", "https://example.org/acme/fork")
+    assert (said(one), said(two)) == (["Said in one."], ["Said in two."])
+
+    with ThrowawayHome(tmp_path / "second") as second:
+        second.write_row()
+        assert "Added 4 records" in second.run("import", export).stdout
+        assert "dsh-workspace" not in second.run("workspaces").stdout
+        [name] = re.findall(r'(\S+) has 1 memory, the latest "Said in plain', second.run("list").stdout)
+        second.run("move", name)
+        assert said(None, second) == ["Said in plain."]
 
 
 def test_a_released_home_opens_whole_and_its_row_and_shim_carry_on(home, new_dsh, model):

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
 from sidecar.backends.builtin.dialect import EngineDialect, TeamDialect
@@ -85,10 +86,11 @@ class BridgeBackend:
         self._overdue: set[asyncio.Task[Any]] = set()
         self._engine, self._goodmemory = EngineDialect(), GoodMemoryDialect()
         self._dialect = self._engine if settings.own_model is not None else self._goodmemory
+        self._projects: bool | None = None
 
     @property
     def capabilities(self) -> Capabilities:
-        return self._dialect.capabilities
+        return replace(self._dialect.capabilities, projects=self._projects)
 
     @property
     def stalled(self) -> str | None:
@@ -176,6 +178,7 @@ class BridgeBackend:
     async def _bridge(self) -> Bridge:
         bridge = await self._source.bridge()
         self._dialect = TeamDialect() if bridge.has_members else self._engine if bridge.extended else self._goodmemory
+        self._projects = bridge.projects
         return bridge
 
     def _track(self, call: Coroutine[Any, Any, T]) -> asyncio.Task[T]:

@@ -60,6 +60,8 @@ class Capabilities:
     vaults: bool = False
     # Why it cannot recall a note in all workspaces, if it cannot.
     no_global_notes: str | None = None
+    # Whether memories can follow a project in it. None until it has said.
+    projects: bool | None = None
 
 
 class SlowScopes(NamedTuple):
@@ -134,7 +136,7 @@ class Library(Protocol):
     async def drop_rules(self, scope: Scope, drop: contract.DropRules) -> list[str]:
         """The ids that name a rule."""
 
-    async def move(self, scope: Scope, workspace: str) -> int: ...
+    async def move(self, scope: Scope, move: contract.Move) -> int: ...
 
     async def known(self, scope: Scope, ids: Sequence[str]) -> set[str] | None:
         """Which of our ids it has stored or forgotten; None if it cannot tell."""

@@ -67,7 +67,7 @@ class WriteResult(Message):
 class Bridge:
     def __init__(self, endpoint: Endpoint, denial: str) -> None:
         self.verified = False
-        self.extended = False
+        self.extended = self.projects = False
         self.has_members = False
         self._endpoint, self._denial = endpoint, denial
         self._ping: asyncio.Task[None] | None = None
@@ -87,6 +87,7 @@ class Bridge:
                 "recall-context", PROBE_SCOPE, {"query": "probe", "strategy": "rules-only"}, seconds=seconds
             )
         self.extended = EXTENSION in (health.extensions or ())
+        self.projects = health.projects
         self.verified = True
 
     async def health(self, seconds: float) -> Health:
@@ -204,9 +205,10 @@ def read(shape: type[Answer], body: object) -> Answer:
         ) from None
 
 
-def _on_wire(scope: Scope, session: str | None) -> dict[str, str]:
+def _on_wire(scope: Scope, session: str | None) -> dict[str, object]:
     names = {"workspaceId": scope.workspace, "agentId": scope.agent, "sessionId": session}
-    return {"userId": scope.user} | {key: name for key, name in names.items() if name}
+    given = {**names, "parentWorkspaceIds": scope.parents}
+    return {"userId": scope.user, **{key: name for key, name in given.items() if name}}
 
 
 def _word(value: object) -> str:

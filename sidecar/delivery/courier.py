@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from sidecar.backends.protocol import Backend, BackendError, DeniedError, Receipt, RefusedError
 from sidecar.delivery.outbox import BACKGROUND, Item, Outbox
 from sidecar.model.errors import SidecarError
+from sidecar.model.scope import Scope
 from sidecar.system.backoff import back_off
 from sidecar.system.log import log
 
@@ -105,6 +106,13 @@ class Courier:
         return await self._until(
             lambda: not any(item.id in ids for lane in self._lanes.values() for item in lane.sending), seconds
         )
+
+    async def settle_scope(self, scope: Scope, seconds: float) -> bool:
+        """Wait until the requests that are open now for this scope are closed."""
+        batches = [
+            (lane, lane.sending) for lane in self._lanes.values() if lane.sending and lane.sending[0].scope == scope
+        ]
+        return await self._until(lambda: all(lane.sending is not batch for lane, batch in batches), seconds)
 
     async def drain(self, seconds: float) -> None:
         """Deliver what can be; a lane that fails a few more times is left for the next daemon."""

@@ -11,6 +11,7 @@ from sidecar.backends.plan import Plan
 from sidecar.backends.protocol import Backend, BackendError, DeniedError, Receipt, StartError, UnreachableError
 from sidecar.delivery.courier import Courier
 from sidecar.delivery.ledgers import Ledgers
+from sidecar.delivery.mover import Mover
 from sidecar.delivery.outbox import Item
 from sidecar.model.errors import SidecarError, StorageError, UnsupportedError
 from sidecar.model.status import Condition
@@ -36,6 +37,7 @@ class Destination:
         self._rechecked = -math.inf
         self._offer: asyncio.Task[None] | None = None
         self.courier = Courier(ledgers.outbox, self.key, backend, self._delivery_ended)
+        self.mover = Mover(ledgers, self.key, self.courier)
         backend.watch(self._process_changed)
         self._save_error()
 
@@ -87,6 +89,19 @@ class Destination:
             return [f"turns wait in the outbox until the backend is back: {error}"]
         return []
 
+    async def learn_capabilities(self) -> None:
+        """Whether an external bridge knows projects. It is asked only if it has never said."""
+        if self.plan.identity.mode == "external":
+            if self._ledgers.registry.knows_projects(self.key) is None:
+                with contextlib.suppress(BackendError):
+                    await self.backend.check()
+            self.note_capabilities()
+
+    def note_capabilities(self) -> None:
+        if (knows := self.backend.capabilities.projects) is not None:
+            with contextlib.suppress(StorageError):
+                self._ledgers.registry.set_knows_projects(self.key, knows=knows)
+
     async def require_global_notes(self) -> None:
         await self.backend.check()
         if reason := self.backend.capabilities.no_global_notes:
@@ -106,6 +121,7 @@ class Destination:
         self._withdraw_offer()
         if self._recheck:
             self._recheck.cancel()
+        self.mover.close()
         await self.courier.close()
         await self.backend.close()
 
@@ -159,6 +175,7 @@ class Destination:
             self.note("delivery", outcome)
             return
         self.note("delivery", None)
+        self.note_capabilities()
         first = items[0]
         counts = {"items": len(items), "kept": outcome.kept, "declined": outcome.declined, "outcome": outcome.outcome}
         log.info("delivered", phase="delivery", id=first.id, session=first.record.session, **counts)

@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+from sidecar.delivery.folders import Folders
 from sidecar.delivery.given import Given
+from sidecar.delivery.moves import Moves
 from sidecar.delivery.outbox import Outbox
 from sidecar.delivery.outbox_file import OutboxFile
 from sidecar.delivery.registry import Registry
@@ -13,6 +15,7 @@ class Ledgers:
     def __init__(self, path: Path) -> None:
         self.file = OutboxFile(path)
         self.outbox, self.registry, self.given = Outbox(self.file), Registry(self.file), Given(self.file)
+        self.folders, self.moves = Folders(self.file), Moves(self.file)
         self.removed = Removed(self.file, path.with_name("removed.key"))
 
     def close(self) -> None:

@@ -3,12 +3,13 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from sidecar.delivery.moves import Move
 from sidecar.delivery.outbox_file import OutboxFile
 from sidecar.model.record import Record
-from sidecar.model.scope import Scope
+from sidecar.model.scope import GLOBAL, Scope
 from sidecar.model.turn import Turn
 
 # Live turns have their scope's key as lane. Imports, and second chances for parked items, share this one.
@@ -45,12 +46,28 @@ class Outbox:
         """On disk when this returns."""
         with self._db.transaction():
             for scope, turn in entries:
-                record = turn.record.wire() | {"workspace": scope.workspace}
+                folder = turn.record.folder or (scope.folder if scope.workspace != GLOBAL else None)
+                record = turn.record.model_copy(update={"workspace": scope.workspace, "folder": folder})
                 self._db.rows(
                     "INSERT OR IGNORE INTO items (backend, id, lane, scope, exchange) VALUES (?, ?, ?, ?, ?)",
-                    *(backend, record["id"], scope.key if live else BACKGROUND, scope.key),
-                    json.dumps([record, turn.message_ids, turn.number, turn.resumed], ensure_ascii=False),
+                    *(backend, record.id, scope.key if live else BACKGROUND, scope.key),
+                    _exchange(record, turn),
                 )
+
+    def redirect(self, backend: str, source: Scope, move: Move) -> int:
+        """Makes a move among the items that wait, and counts them."""
+        target = replace(source, workspace=move.target)
+        rows = self._db.rows("SELECT * FROM items WHERE backend = ? AND scope = ?", backend, source.key)
+        taken = [
+            (item, record) for item in map(_item, rows) if (record := move.applied(item.record)) is not item.record
+        ]
+        with self._db.transaction(synced=False, lazy=True):
+            for item, record in taken:
+                self._db.rows(
+                    "UPDATE items SET lane = iif(lane = scope, ?, lane), scope = ?, exchange = ? WHERE seq = ?",
+                    *(target.key, target.key, _exchange(record, item.turn), item.seq),
+                )
+        return len(taken)
 
     def unseen(self, backend: str, ids: Sequence[str], *, trust_delivered: bool = True) -> set[str]:
         """The ids that are not queued, forgotten or delivered."""
@@ -144,6 +161,10 @@ class Outbox:
             self._db.rows("INSERT OR IGNORE INTO forgotten SELECT value FROM json_each(?)", json.dumps(ids))
             self._db.rows(f"DELETE FROM items WHERE id {_AMONG}", json.dumps(ids))
         return self._db.scrub()
+
+
+def _exchange(record: Record, turn: Turn) -> str:
+    return json.dumps([record.wire(), turn.message_ids, turn.number, turn.resumed], ensure_ascii=False)
 
 
 def _item(row: sqlite3.Row) -> Item:

@@ -44,6 +44,22 @@ MIGRATIONS = (
         seq INTEGER PRIMARY KEY, session TEXT NOT NULL, digest TEXT NOT NULL, length INTEGER NOT NULL,
         anchor INTEGER NOT NULL, mark TEXT NOT NULL, UNIQUE (session, digest)
     );
+    ALTER TABLE backends ADD COLUMN knows_projects INTEGER;
+    CREATE TABLE known_folders (
+        id INTEGER PRIMARY KEY, path BLOB NOT NULL, label TEXT NOT NULL, workspace TEXT NOT NULL, own TEXT,
+        inode TEXT, is_repository INTEGER NOT NULL, history TEXT, made INTEGER, configured INTEGER, remote TEXT,
+        leader INTEGER, is_split INTEGER NOT NULL, is_displaced INTEGER NOT NULL
+    );
+    CREATE INDEX known_folders_by_path ON known_folders (path);
+    CREATE INDEX known_folders_by_inode ON known_folders (inode);
+    CREATE TABLE stays (label TEXT PRIMARY KEY, folder INTEGER NOT NULL, since REAL NOT NULL, path BLOB NOT NULL);
+    CREATE TABLE origins (workspace TEXT PRIMARY KEY, label TEXT NOT NULL);
+    CREATE TABLE moves (
+        seq INTEGER PRIMARY KEY, source TEXT NOT NULL, target TEXT NOT NULL, folders TEXT, relabel TEXT,
+        by_user INTEGER NOT NULL
+    );
+    CREATE INDEX moves_by_source ON moves (source);
+    CREATE TABLE moves_made (backend TEXT, owner TEXT, seq INTEGER NOT NULL, PRIMARY KEY (backend, owner));
     """,
 )
 
@@ -83,10 +99,13 @@ class OutboxFile:
             return self._connection.execute(query, values).fetchall()
 
     @contextlib.contextmanager
-    def transaction(self, *, synced: bool = True) -> Iterator[None]:
-        """Without `synced` it survives any crash but that of the machine, and spares the wait for the disk."""
+    def transaction(self, *, synced: bool = True, lazy: bool = False) -> Iterator[None]:
+        """Without `synced` it survives any crash but that of the machine, and spares the wait for the disk.
+
+        A `lazy` one takes no lock until it writes.
+        """
         self.rows(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
-        self.rows("BEGIN IMMEDIATE")
+        self.rows("BEGIN" if lazy else "BEGIN IMMEDIATE")
         try:
             yield
             self.rows("COMMIT")

@@ -60,6 +60,16 @@ class Registry:
             with self._db.transaction(synced=False):
                 self._db.rows("UPDATE backends SET verified = 1 WHERE key = ?", backend)
 
+    def knows_projects(self, backend: str) -> bool | None:
+        """As it last said, so that this is known through an outage. None if it has never answered."""
+        rows = self._db.rows("SELECT knows_projects FROM backends WHERE key = ?", backend)
+        return bool(rows[0][0]) if rows and rows[0][0] is not None else None
+
+    def set_knows_projects(self, backend: str, *, knows: bool) -> None:
+        if knows != self.knows_projects(backend):
+            with self._db.transaction(synced=False):
+                self._db.rows("UPDATE backends SET knows_projects = ? WHERE key = ?", knows, backend)
+
     def set_error(self, backend: str, error: str | None) -> None:
         with self._db.transaction(synced=False):
             self._db.rows("UPDATE backends SET last_error = ? WHERE key = ?", error, backend)
@@ -71,6 +81,7 @@ class Registry:
             self._folders.add(workspace)
 
     def folders(self) -> dict[str, str]:
+        """The path of each workspace that was named after one, with no regard to projects."""
         return {row["workspace"]: row["path"] for row in self._db.rows("SELECT * FROM folders")}
 
     def note_project(self, cwd: str, folder: str) -> None:

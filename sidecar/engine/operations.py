@@ -34,6 +34,8 @@ Reply = dict[str, object]
 Routes = list[tuple[contract.Route[Any, Any], Callable[[Ids, Any], Message]]]
 
 MAX_PAGE = 1000
+# A page without ids ends once it has this much text, and is read this many records at a time.
+PAGE_CHARS, PAGE_STEP = 1_000_000, 25
 MAX_COMPLETIONS = 5
 
 
@@ -63,7 +65,10 @@ class Operations:
             (contract.THREAD, lambda ids, asked: contract.Thread(turns=self._thread(ids, asked.memory_id))),
             (contract.RULES, self._rules),
             (contract.DROP_RULES, self._drop_rules),
-            (contract.MOVE, lambda ids, asked: contract.Moved(moved=store.move(ids.scope, asked.to))),
+            (
+                contract.MOVE,
+                lambda ids, asked: contract.Moved(moved=store.move(ids.scope, asked.to, asked.folders, asked.relabel)),
+            ),
             (contract.WORKSPACES, lambda ids, _: contract.Workspaces(workspaces=store.workspaces(ids.scope))),
         ]
         self._extensions: list[str] = []
@@ -82,6 +87,7 @@ class Operations:
             index_backlog=backlog,
             embedding=embedding,
             notice=notice,
+            projects=True,
         )
 
     def identify(self, ids: Ids) -> Ids:
@@ -157,7 +163,9 @@ class Operations:
             raise InvalidRequestError("messages: must have some text by the user or the assistant")
         name = asked.memory_id or _derived_id(ids, asked.idempotency_key, user, assistant)
         at, session = asked.messages[0].observed_at, ids.session_id or None
-        record = Record(id=name, kind=asked.kind, at=at, session=session, user=user, assistant=assistant)
+        record = Record(
+            id=name, kind=asked.kind, at=at, session=session, user=user, assistant=assistant, folder=asked.folder
+        )
         stored = self._add(ids, [record])
         event = {"outcome": "written" if stored else "merged", "memoryType": asked.kind, "memoryId": name}
         result = {"accepted": stored, "rejected": 0, "outcome": "committed", "events": [event]}
@@ -198,7 +206,7 @@ class Operations:
     def _edit(self, ids: Ids, asked: contract.Edit) -> contract.Edited:
         wanted = Filter(ids.scope, all_workspaces=True, ids=[asked.memory_id])
         try:
-            record = self._store.edit(wanted, asked.user, asked.assistant, asked.seen)
+            record = self._store.edit(wanted, asked.user, asked.assistant, asked.seen, asked.at)
         except StaleEditError:
             return contract.Edited(record=None, conflict=True)
         self._indexer.wake()
@@ -207,7 +215,14 @@ class Operations:
     def _list(self, ids: Ids, asked: Listing) -> Page:
         since, until = (datetime.fromisoformat(at) if at else None for at in (asked.since, asked.until))
         wanted = replace(_selected(ids, asked), since=since, until=until)
-        return self._store.page(wanted, _size(asked.limit), asked.cursor, oldest_first=asked.oldest_first)
+        page, limit, characters = Page(records=[], next=asked.cursor), _size(asked.limit), 0
+        while (missing := limit - len(page.records) - page.unreadable) > 0 and (characters < PAGE_CHARS or asked.ids):
+            part = self._store.page(wanted, min(missing, PAGE_STEP), page.next, oldest_first=asked.oldest_first)
+            characters += sum(len(record.user) + len(record.assistant) for record in part.records)
+            page = page.followed_by(part)
+            if not (part.next and part.records):
+                break
+        return page
 
     def _sessions(self, ids: Ids, asked: SessionListing) -> contract.Sessions:
         wanted = Filter(ids.scope, asked.all_workspaces)

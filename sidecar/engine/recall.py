@@ -97,7 +97,7 @@ class Recaller:
             entries = index.load(index.declared_everywhere(standing.CANDIDATES))
         found = []
         for workspace in dict.fromkeys(entry.record.workspace for entry in entries):
-            if workspace not in (scope.workspace or None, GLOBAL):
+            if workspace not in (scope.workspace or None, GLOBAL, *scope.parents):
                 with self.store.snapshot(Filter(replace(scope, workspace=workspace))) as index:
                     there = [entry for entry in entries if entry.record.workspace == workspace]
                     found += rules.revised(index, rules.stated(index, there, only_everywhere=True))

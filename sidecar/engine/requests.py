@@ -55,6 +55,7 @@ class Ids(Strict):
     workspace_id: Name = ""
     agent_id: Name = ""
     session_id: Name = ""
+    parent_workspace_ids: list[Name] = Field(default_factory=list, max_length=32)
     _owner: str | None = None
 
     def kept_under(self, owner: str) -> Self:
@@ -64,7 +65,7 @@ class Ids(Strict):
     @property
     def scope(self) -> Scope:
         owner = self._owner or json.dumps([self.tenant_id or None, self.user_id])
-        return Scope(owner, self.workspace_id or None, self.agent_id or None)
+        return Scope(owner, self.workspace_id or None, self.agent_id or None, parents=tuple(self.parent_workspace_ids))
 
 
 class Scoped(Strict):
@@ -96,6 +97,7 @@ class Remember(Strict):
     messages: list[Said]
     memory_id: Name | None = None
     kind: Kind = "exchange"
+    folder: Name | None = None
 
 
 class Feedback(Strict):
@@ -121,6 +123,7 @@ class NewRecord(Record):
     id: Name
     kind: Kind = "exchange"
     at: Time
+    edited_at: Annotated[Name, AfterValidator(_in_utc)] | None = None
     session: Name | None = None
 
 

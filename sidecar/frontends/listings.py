@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from sidecar.frontends.display import count, local_time, one_line, summary
 from sidecar.model.contract import Rules, Silence
 from sidecar.model.record import Page, Record, SessionSummary
-from sidecar.model.scope import GLOBAL
+from sidecar.model.scope import GLOBAL, plain_name
 from sidecar.service.operations import Found, Opened, Remembered
 
 _SILENCES: dict[Silence, str] = {
@@ -30,7 +30,7 @@ class Places:
     zone: ZoneInfo | None = None
 
     def name(self, workspace: str | None) -> str:
-        return "(every workspace)" if workspace == GLOBAL else self.folders.get(workspace or "", workspace or "(none)")
+        return self.folders.get(workspace or "") or plain_name(workspace)
 
     def after(self, line: str, workspace: str | None) -> str:
         return f"{line}  {self.name(workspace)}" if self.everywhere or workspace == GLOBAL else line

@@ -87,6 +87,8 @@ class Health(Message):
     embedding: Embedding | None = None
     # What has happened to the store, as a line for the user: it is damaged, or was deleted or replaced while in use.
     notice: str | None = None
+    # Whether it keeps each record's `folder` and moves by it, and reads `parentWorkspaceIds` in a scope.
+    projects: bool = False
 
 
 class RecallItem(Message):
@@ -229,6 +231,8 @@ class Edit(Request):
     user: str | None = None
     assistant: str | None = None
     seen: Sides | None = None
+    # When the edit was made, if it is carried over from another store.
+    at: Time | None = None
 
 
 class Edited(Message):
@@ -248,9 +252,14 @@ class Sessions(Message):
 
 
 class Move(Request):
-    """Gives all records of the scope's workspace to another."""
+    """Gives the records of the scope's workspace to another: all, or those made in `folders`, where "" is none.
+
+    With `relabel`, that becomes their folder.
+    """
 
     to: Name
+    folders: list[str] | None = None
+    relabel: Name | None = None
 
 
 class Moved(Message):

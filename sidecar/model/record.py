@@ -2,6 +2,8 @@
 
 import contextlib
 import hashlib
+import time
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
 
@@ -40,11 +42,20 @@ class Record(Message):
     # Of the assistant's note: sentences that the daemon found in what the user typed, and the id that it retires.
     quote: Extra = None
     replaces: Extra = None
-    # The work tree in which it was made, and when it was last edited.
+    # The work tree in which it was made, as `host:path`, and when it was last edited.
     folder: Extra = None
     edited_at: Extra = None
     # The teammate whose memory this is, if it is not the reader's own.
     member: Extra = None
+
+    @property
+    def version(self) -> float:
+        """Of two copies, the one with the greater has the later edit."""
+        return datetime.fromisoformat(self.edited_at).timestamp() if self.edited_at else -1
+
+    def edited(self, sides: Mapping[str, str], at: str | None = None) -> Self:
+        """Without `at`, now; but after the last edit, which a machine with a fast clock may have made."""
+        return self.model_copy(update={**sides, "edited_at": at or instant(max(time.time(), self.version + 0.002))})
 
 
 class Selection(Request):
@@ -76,6 +87,10 @@ class Page(Message):
     # For each follow-up among the records, the id of the turn that began its thread.
     threads: dict[str, str] = {}
     unreadable: int = 0
+
+    def followed_by(self, more: Self) -> Self:
+        records, unreadable = self.records + more.records, self.unreadable + more.unreadable
+        return more.model_copy(update={"records": records, "unreadable": unreadable})
 
 
 class Hit(Message):

@@ -1,11 +1,19 @@
 """Whose memory."""
 
+import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Self
+
+from sidecar.model.text import storable
 
 # The workspace of global notes, which are recalled in all workspaces of their user and agent.
 GLOBAL = "*"
+# How the id of a workspace begins: one that is a folder's, and one that is a remote's.
+BY_PATH = "dsh-workspace:"
+BY_REMOTE = "git:"
+NO_FOLDER = f"{BY_PATH}global"
 
 
 @dataclass(frozen=True)
@@ -15,6 +23,10 @@ class Scope:
     user: str
     workspace: str | None
     agent: str | None
+    # What a record that is made here has as its `folder`.
+    folder: str | None = field(default=None, compare=False)
+    # The workspaces of a submodule's superprojects, which are read wherever global notes are.
+    parents: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def is_vault(self) -> bool:
@@ -27,3 +39,21 @@ class Scope:
     @classmethod
     def from_key(cls, key: str) -> Self:
         return cls(*json.loads(key))
+
+
+def workspace_id(folder: Path | None) -> str:
+    return BY_PATH + hashlib.sha256(storable(str(folder)).encode()).hexdigest() if folder else NO_FOLDER
+
+
+def is_portable(workspace: str | None) -> bool:
+    """Whether a clone has the same workspace wherever it lies."""
+    return bool(workspace and workspace.startswith(BY_REMOTE))
+
+
+def plain_name(workspace: str | None) -> str:
+    """What to call a workspace of which only the id is known."""
+    if workspace is None or workspace in (GLOBAL, NO_FOLDER):
+        return {None: "(none)", GLOBAL: "(every workspace)", NO_FOLDER: "(no folder)"}[workspace]
+    if workspace.startswith(BY_PATH):
+        return f"unnamed-{workspace.removeprefix(BY_PATH)[:8]}"
+    return workspace.removeprefix(BY_REMOTE)

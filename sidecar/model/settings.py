@@ -74,8 +74,8 @@ class ScopeSettings(_Model):
     agent_id: Text | None = Field("dsh", description="The agent's id. `null`: no agent.")
     workspace: Literal["directory", "repository"] | None = Field(
         None,
-        description="Whether a workspace is the session's folder or its git repository, worktrees included. "
-        "Unset: `repository` for the managed built-in engine, else `directory`.",
+        description="Whether a workspace is the session's folder or its git repository: with the built-in engine, "
+        "its whole [project](projects.md). Unset: `repository` for that engine, managed or external, else `directory`.",
     )
 
 
@@ -156,6 +156,10 @@ class BridgeSettings(CommonSettings):
     @property
     def by_folder(self) -> bool:
         return "workspace_id" not in self.scope.model_fields_set
+
+    @property
+    def allows_projects(self) -> bool:
+        return self.by_folder and self.scope.workspace != "directory"
 
     @property
     def recall_deadline_ms(self) -> int:

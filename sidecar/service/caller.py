@@ -1,9 +1,11 @@
 """What an operation works with, and who asks for it."""
 
+import asyncio
+import contextlib
 from dataclasses import dataclass, replace
 from zoneinfo import ZoneInfo
 
-from sidecar.backends.protocol import Library
+from sidecar.backends.protocol import BackendError, Library
 from sidecar.delivery.destination import Destination
 from sidecar.delivery.ledgers import Ledgers
 from sidecar.delivery.pool import BackendPool
@@ -12,7 +14,8 @@ from sidecar.model.scope import Scope
 from sidecar.model.settings import Settings
 from sidecar.model.turn import Session
 from sidecar.service.operations import Scoped
-from sidecar.service.workspaces import Workspaces, is_excluded
+from sidecar.service.projects.exclusion import is_excluded
+from sidecar.service.workspaces import Workspaces
 from sidecar.system.home import Home
 
 BARRIER_SECONDS = 2
@@ -20,11 +23,11 @@ BARRIER_SECONDS = 2
 
 class Service:
     def __init__(self, home: Home, ledgers: Ledgers) -> None:
-        self.home = home
+        self.home, self.ledgers = home, ledgers
         self.outbox, self.registry, self.given = ledgers.outbox, ledgers.registry, ledgers.given
         self.removed = ledgers.removed
         self.backends = BackendPool(home, ledgers)
-        self.workspaces = Workspaces(home, ledgers.registry)
+        self.workspaces = Workspaces(home, ledgers)
         # How many operations have changed what is stored.
         self.changes = 0
 
@@ -76,11 +79,41 @@ class Caller:
             raise SidecarError("this folder is kept out of memory; the setting `exclude` says so")
 
     def scope(self, request: Scoped | None = None) -> Scope:
-        scope = self.service.workspaces.scope(self.settings, self.cwd, self.session)
+        scope = self.service.workspaces.scope(self.settings, self.destination.key, self.cwd, self.session)
         chosen = request and "workspace" in request.model_fields_set
-        return replace(scope, workspace=request.workspace) if request and chosen else scope
+        if request and chosen and request.workspace != scope.workspace:
+            return Scope(scope.user, request.workspace, scope.agent)
+        return scope
+
+    @property
+    def by_project(self) -> bool:
+        return self.service.workspaces.by_project(self.settings, self.destination.key)
+
+    async def follow_moves(self, scope: Scope) -> None:
+        """Returns when the backend has made the moves that changes on this machine's disk call for."""
+        if self.by_project:
+            # The caller's own come first, should time run out.
+            await self.destination.mover.catch_up(scope)
+            await self.service.workspaces.survey.changes(self.settings)
+            await self.destination.mover.catch_up(scope)
+
+    async def barrier(self, scope: Scope, seconds: float) -> bool:
+        """Whether the moves and writes that a read of the scope should see were made in time."""
+        deadline, moved = asyncio.get_running_loop().time() + seconds, False
+        with contextlib.suppress(TimeoutError, BackendError):
+            async with asyncio.timeout_at(deadline):
+                await self.follow_moves(scope)
+                moved = True
+        return await self._written(scope, deadline) and moved
+
+    async def _written(self, scope: Scope, deadline: float) -> bool:
+        lanes = [replace(scope, workspace=workspace).key for workspace in (scope.workspace, *scope.parents)]
+        now, courier = asyncio.get_running_loop().time, self.destination.courier
+        passed = [await courier.barrier(lane, deadline - now()) for lane in lanes]
+        return all(passed)
 
     async def library(self, scope: Scope) -> Library:
-        """Once the scope's waiting writes are in it."""
-        await self.destination.courier.barrier(scope.key, BARRIER_SECONDS)
+        """Once the scope's moves are made and its waiting writes are in it."""
+        await self.follow_moves(scope)
+        await self._written(scope, asyncio.get_running_loop().time() + BARRIER_SECONDS)
         return await self.destination.backend.library()

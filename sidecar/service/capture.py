@@ -22,7 +22,7 @@ _LONG_TEXT = 2000
 async def accept(service: Service, backend: str, settings: Settings, said: Said) -> Scope | None:
     """The scope, if something was queued. It is on disk by then."""
     where = {"phase": "capture", "session": said.session.id, "turn": said.number}
-    for scope, turn in await cleaned(service, settings, [said]) if settings.writeback else ():
+    for scope, turn in await cleaned(service, backend, settings, [said]) if settings.writeback else ():
         if service.outbox.unseen(backend, [turn.record.id]):
             service.outbox.add(backend, [(scope, turn)], live=True)
             service.given.carry({turn.message_ids["user"]: [turn.record.id]})
@@ -32,7 +32,9 @@ async def accept(service: Service, backend: str, settings: Settings, said: Said)
     return None
 
 
-async def cleaned(service: Service, settings: Settings, batch: Sequence[Said]) -> list[tuple[Scope, Turn]]:
+async def cleaned(
+    service: Service, backend: str, settings: Settings, batch: Sequence[Said], *, past: bool = False
+) -> list[tuple[Scope, Turn]]:
     """Those that are to be kept, redacted. The others only show what must be removed from the rest of their session."""
     wanted = [said for said in batch if service.workspaces.admits(settings, said.session)]
     gates = {said.session.id: service.removed.gate(said.session) for said in wanted}
@@ -45,11 +47,14 @@ async def cleaned(service: Service, settings: Settings, batch: Sequence[Said]) -
     turns = await off_loop(clean_all, sum(map(len, texts)))
     for session in {said.session.id: said.session for said in wanted}.values():
         service.removed.keep(session, gates[session.id].known)
-    return [
-        (service.workspaces.scope(settings, said.session.cwd, said.session.id), turn)
-        for said, turn in zip(wanted, turns, strict=True)
-        if turn
-    ]
+    scopes: dict[str, Scope] = {}
+    kept = [(said, turn) for said, turn in zip(wanted, turns, strict=True) if turn]
+    for said, _ in kept:
+        if (name := said.session.id) not in scopes:
+            scopes[name] = service.workspaces.scope(
+                settings, backend, said.session.cwd, name, said.seconds if past else None
+            )
+    return [(scopes[said.session.id], turn) for said, turn in kept]
 
 
 def turn_of(said: Said, gate: Gate, limit: int, hidden: Container[str] = ()) -> Turn | None:

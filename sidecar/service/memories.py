@@ -18,19 +18,13 @@ from sidecar.service.capture import off_loop
 from sidecar.service.ids import unknown, whole_id
 from sidecar.service.operations import (
     Edit,
-    Folder,
-    Folders,
     Forget,
     Forgotten,
     Found,
     ListMemories,
     ListSessions,
-    ListWorkspaces,
-    Locate,
-    Move,
     Open,
     Opened,
-    Place,
     Remember,
     Remembered,
     Search,
@@ -43,16 +37,16 @@ _NOT_YET_ERASED = (
 )
 
 
-async def locate(caller: Caller, request: Locate) -> Place:
-    registry, workspace = caller.service.registry, caller.scope(request).workspace
-    return Place(
-        workspace=workspace, folders=registry.folders(), waiting=registry.statuses()[caller.destination.key].backlog
-    )
-
-
 async def list_memories(caller: Caller, request: ListMemories) -> Page:
     scope = caller.scope(request)
-    return await (await caller.library(scope)).page(scope, request.narrowed(Listing))
+    if request.all_workspaces and not request.cursor and caller.by_project:
+        await caller.service.workspaces.survey.everything(caller.settings)
+    library, listing = await caller.library(scope), request.narrowed(Listing)
+    page = await library.page(scope, listing)
+    while page.next and not request.in_parts and (missing := listing.limit - len(page.records)) > 0:
+        more = await library.page(scope, listing.model_copy(update={"limit": missing, "cursor": page.next}))
+        page = page.followed_by(more)
+    return page
 
 
 async def open_memory(caller: Caller, request: Open) -> Opened:
@@ -82,12 +76,6 @@ async def search(caller: Caller, request: Search) -> Found:
         found = await (await caller.library(scope)).search(scope, wanted)
     injected, silence = await recall.preview(caller, scope, request.text) if request.explain else (None, None)
     return Found(hits=found.hits, more=found.more, injected=injected, silence=silence)
-
-
-async def list_workspaces(caller: Caller, request: ListWorkspaces) -> Folders:
-    scope = caller.scope(request)
-    found, folders = await (await caller.library(scope)).workspaces(scope), caller.service.registry.folders()
-    return Folders(workspaces=[Folder(**dict(each), folder=folders.get(each.workspace or "")) for each in found])
 
 
 async def remember(caller: Caller, request: Remember) -> Remembered:
@@ -125,6 +113,8 @@ async def forget(caller: Caller, request: Forget) -> Forgotten:
         raise InvalidRequestError("ids: say what to forget with ids, a session or everything")
     scope, selection = caller.scope(request), request.narrowed(Selection)
     destination, outbox = caller.destination, caller.service.outbox
+    if request.ids is None:
+        await caller.follow_moves(scope)
     queued = [item.id for item in _queued(caller, scope, selection)]
     outbox.forget(queued)
     caller.service.given.drop_texts()
@@ -145,21 +135,6 @@ async def forget(caller: Caller, request: Forget) -> Forgotten:
     if not gone and request.session:
         raise NotFoundError("no memory here is from that session; --all looks in every workspace")
     return Forgotten(ids=gone, notes=list(notes))
-
-
-async def move(caller: Caller, request: Move) -> contract.Moved:
-    here = caller.scope(request)
-    for source in (replace(here, workspace=name) for name in request.sources):
-        if source == here:
-            raise SidecarError("both are the same workspace; there is nothing to move")
-        if not here.workspace:
-            raise UnsupportedError("these settings give the new folder no workspace; there is nowhere to move to")
-        library = await caller.library(source)
-        if _queued(caller, source, Selection()):
-            raise SidecarError("some of its turns are still in the outbox; see `dsh-memory queue`, then move again")
-        if moved := await library.move(source, here.workspace):
-            return contract.Moved(moved=moved)
-    return contract.Moved(moved=0)
 
 
 def _queued(caller: Caller, scope: Scope, selection: Selection) -> list[Item]:

@@ -7,9 +7,9 @@ from typing import Annotated, Any, ClassVar, Generic, Literal
 
 from pydantic import Field
 
-from sidecar.model.contract import Answer, Hits, Moved, Rule, Rules, Sessions, Sharing, Silence
+from sidecar.model.contract import Answer, Hits, Rule, Rules, Sessions, Sharing, Silence
 from sidecar.model.message import Message, Name, Request, named_fault
-from sidecar.model.record import Listing, Page, Record, Selection, SessionListing, Sides, Workspace
+from sidecar.model.record import Listing, Page, Record, Selection, SessionListing, Sides, Time, Workspace
 from sidecar.model.status import BackendStatus
 from sidecar.model.turn import RecallReport, Said, Usage
 
@@ -40,9 +40,11 @@ class Scoped(Request):
 
 
 class Place(Message):
-    """`folders` name workspaces, and `waiting` counts the backend's items in the outbox."""
+    """`paths` are the workspace's folders, `folders` name all workspaces, and `waiting` counts the backend's outbox."""
 
     workspace: str | None
+    name: str
+    paths: list[str]
     folders: dict[str, str]
     waiting: int
 
@@ -54,7 +56,10 @@ class Locate(Scoped, Operation[Place]):
 
 
 class ListMemories(Scoped, Listing, Operation[Page]):
+    """With `in_parts` a page may end before its limit, so that it stays small."""
+
     route = "list"
+    in_parts: bool = False
     limit: Limit = 30
     cursor: Annotated[str, Field(pattern=r"^[-0-9:]{1,40}$")] | None = None
 
@@ -119,7 +124,15 @@ class DropRule(Scoped, Operation[Rule]):
 
 
 class Folder(Workspace):
+    """`folders` are on this machine now; `folder` is the first, or where it last was. `move` takes the name.
+
+    `opening` is the start of the latest memory, if nothing else tells what the workspace is.
+    """
+
+    name: str
     folder: str | None
+    folders: list[str]
+    opening: str | None = None
 
 
 class Folders(Message):
@@ -128,6 +141,19 @@ class Folders(Message):
 
 class ListWorkspaces(Scoped, Operation[Folders]):
     route = "workspaces"
+
+
+class FindLikely(Scoped, Operation[Folders]):
+    """If this workspace is empty, others that may be its project's."""
+
+    route = "likely"
+
+
+class Split(Scoped, Operation[Place]):
+    """Gives the caller's folder a workspace of its own, with what was made in it."""
+
+    route = "split"
+    undo: bool = False
 
 
 class Remembered(Message):
@@ -170,11 +196,19 @@ class Forget(Scoped, Selection, Operation[Forgotten]):
     everything: bool = False
 
 
+class Moved(Message):
+    """`already` counts the memories here, if this is the workspace that was named."""
+
+    moved: int
+    already: int = 0
+
+
 class Move(Scoped, Operation[Moved]):
-    """Moves here the memories of the first of these workspaces that has any."""
+    """Moves here the memories of the workspace with this name or id, or else of the folder at one of these paths."""
 
     route = "move"
-    sources: list[Name]
+    name: Name
+    paths: list[Annotated[Name, Field(pattern=r"^[^\x00]+$")]] = []
 
 
 class Recalls(Message):
@@ -202,13 +236,30 @@ class CheckHealth(Operation[Backends]):
 
 
 # Why a memory is not added: it is `stored` there already, or `elsewhere` in another workspace; it was stored once but
-# is `absent` for this agent; our own ledger has `seen` it; or its folder is `excluded`.
-Fate = Literal["stored", "elsewhere", "absent", "seen", "excluded"]
+# is `absent` for this agent; our own ledger has `seen` it; or its folder is `excluded`. The stored copy may have been
+# `edited` or `moved` to match the file.
+Fate = Literal["stored", "edited", "moved", "elsewhere", "absent", "seen", "excluded"]
 
 
 class Imported(Message):
     new: list[str]
     others: dict[Fate, int]
+
+
+class PastSession(Message):
+    cwd: str | None
+    seconds: float
+
+
+class Chosen(Message):
+    chosen: list[bool]
+
+
+class ChooseSessions(Operation[Chosen]):
+    """Which of them belong to the caller's workspace."""
+
+    route = "import/choose"
+    sessions: list[PastSession]
 
 
 class ImportTurns(Operation[Imported]):
@@ -218,11 +269,12 @@ class ImportTurns(Operation[Imported]):
 
 
 class ImportRecords(Scoped, Operation[Imported]):
-    """Each keeps its workspace, unless `here`."""
+    """Each keeps its workspace, unless `here`. `as_of` is the time of the latest record in their file."""
 
     route = "import/records"
     batch: list[Record]
     here: bool = False
+    as_of: Time | None = None
     dry_run: bool = False
 
 

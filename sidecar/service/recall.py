@@ -47,7 +47,10 @@ async def answer(caller: Caller, prompt: Prompt, seconds: float) -> Injection:
     try:
         async with asyncio.timeout(max(seconds - REPLY_SECONDS, seconds / 2)):
             query = await query_of(caller, prompt.text)
-            if not await destination.courier.barrier(scope.key, seconds / 2):
+            if not caller.by_project:
+                await destination.learn_capabilities()
+                scope = caller.scope()
+            if not await caller.barrier(scope, seconds / 2):
                 log.warning("read before write", **where)
             had = given.carried(prompt.context)
             mid_session = prompt.number > 1 if prompt.number else bool(prompt.context)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Generic
 
 from sidecar.model.contract import Answer
-from sidecar.service import health, ids, imports, memories, operations, queue, rules, team
+from sidecar.service import health, ids, imports, memories, operations, places, queue, rules, team
 from sidecar.service.caller import Caller
 from sidecar.service.operations import Operation
 
@@ -23,23 +23,26 @@ class Entry(Generic[Answer]):
 TABLE: dict[str, Entry[Any]] = {
     entry.operation.route: entry
     for entry in (
-        Entry(operations.Locate, memories.locate, on_page=True),
+        Entry(operations.Locate, places.locate, on_page=True),
         Entry(operations.ListMemories, memories.list_memories, on_page=True),
         Entry(operations.Open, memories.open_memory, on_page=True),
         Entry(operations.Complete, ids.complete),
         Entry(operations.ListSessions, memories.list_sessions, on_page=True),
         Entry(operations.Search, memories.search, on_page=True),
-        Entry(operations.ListWorkspaces, memories.list_workspaces, on_page=True),
+        Entry(operations.ListWorkspaces, places.list_workspaces, on_page=True),
         Entry(operations.Remember, memories.remember, on_page=True),
         Entry(operations.Edit, memories.edit, on_page=True, changes=True),
         Entry(operations.Forget, memories.forget, on_page=True, changes=True),
-        Entry(operations.Move, memories.move, changes=True),
+        Entry(operations.Move, places.move, changes=True),
         Entry(operations.ListRules, rules.list_rules, on_page=True),
         Entry(operations.DropRule, rules.drop, on_page=True, changes=True),
         Entry(operations.RecentTurns, health.recent_turns, on_page=True),
         Entry(operations.CheckHealth, health.check_health, on_page=True),
+        Entry(operations.ChooseSessions, imports.choose_sessions),
         Entry(operations.ImportTurns, imports.import_turns),
-        Entry(operations.ImportRecords, imports.import_records),
+        Entry(operations.Split, places.split, changes=True),
+        Entry(operations.FindLikely, places.find_likely),
+        Entry(operations.ImportRecords, imports.import_records, changes=True),
         Entry(operations.AwaitImport, imports.await_import),
         Entry(operations.ListKeptOut, imports.list_kept_out),
         Entry(operations.KeepOut, imports.keep_out),
@@ -62,6 +65,8 @@ async def perform(caller: Caller, request: Operation[Answer]) -> Answer:
 
 
 async def _run(entry: Entry[Answer], caller: Caller, request: Operation[Answer]) -> Answer:
+    if isinstance(request, operations.Scoped | operations.ImportTurns | operations.ChooseSessions):
+        await caller.destination.learn_capabilities()
     try:
         return await entry.run(caller, request)
     finally:

@@ -6,10 +6,9 @@ from sidecar.backends.protocol import Team
 from sidecar.model import contract
 from sidecar.model.errors import UnsupportedError
 from sidecar.model.record import instant
-from sidecar.model.scope import GLOBAL, Scope
+from sidecar.model.scope import GLOBAL, NO_FOLDER, Scope
 from sidecar.service.caller import Caller
 from sidecar.service.operations import Scoped, Share, ShowSharing, Unshare
-from sidecar.service.workspaces import NO_FOLDER
 
 
 async def show(caller: Caller, request: ShowSharing) -> contract.Sharing:

@@ -1,35 +1,73 @@
 """Whose memory a turn belongs to."""
 
 import contextlib
-import hashlib
 import os
-import sys
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from sidecar.delivery.registry import Registry
-from sidecar.model.scope import Scope
-from sidecar.model.settings import Settings
-from sidecar.model.text import storable
+from sidecar.delivery.folders import Folder
+from sidecar.delivery.ledgers import Ledgers
+from sidecar.model.scope import Scope, workspace_id
+from sidecar.model.settings import BridgeSettings, Settings
 from sidecar.model.turn import Session
+from sidecar.service.projects.checkouts import checkout_of, is_folder, repository_of, superprojects
+from sidecar.service.projects.exclusion import is_excluded
+from sidecar.service.projects.survey import Survey
+from sidecar.service.projects.tracker import Tracker
 from sidecar.system.home import Home, normalized, write_private
-
-NO_FOLDER = "dsh-workspace:global"
 
 
 class Workspaces:
-    def __init__(self, home: Home, registry: Registry) -> None:
-        self._home, self._registry = home, registry
+    def __init__(self, home: Home, ledgers: Ledgers) -> None:
+        self._home, self._registry, self._folders, self._moves = home, ledgers.registry, ledgers.folders, ledgers.moves
+        self.survey = Survey(ledgers)
 
-    def scope(self, settings: Settings, cwd: str | None, session: str | None = None) -> Scope:
-        folder = folder_of(settings, cwd, self._registry.projects)
-        scope = settings.scope_of(lambda: pinned_user(self._home), workspace_id(folder), session)
-        if cwd and folder and settings.by_folder and scope.workspace and not is_excluded(settings, cwd):
-            self._registry.note_folder(scope.workspace, str(folder))
-            if folder != normalized(cwd):
-                self._registry.note_project(str(normalized(cwd)), str(folder))
-        return scope
+    def by_project(self, settings: Settings, backend: str) -> bool:
+        """Otherwise a workspace is named after a path, or fixed."""
+        if not (isinstance(settings, BridgeSettings) and settings.allows_projects):
+            return False
+        return settings.own_model is not None or bool(self._registry.knows_projects(backend))
+
+    def scope(
+        self, settings: Settings, backend: str, cwd: str | None, session: str | None = None, at: float | None = None
+    ) -> Scope:
+        """With `at`, of what lay in that directory at the time."""
+        path = self.path_of(settings, cwd)
+        scope = settings.scope_of(lambda: pinned_user(self._home), workspace_id(path), session)
+        if not (cwd and path and settings.by_folder and scope.workspace):
+            return scope
+        real, by_project = Path(os.path.realpath(cwd)), self.by_project(settings, backend)
+        if is_excluded(settings, cwd):
+            # What it has from before can still be listed and forgotten.
+            known = self._folders.at(checkout_of(real).path) if by_project else None
+            return replace(scope, workspace=known.workspace) if known else scope
+        if path != normalized(cwd):
+            self._registry.note_project(str(normalized(cwd)), str(path))
+        if not by_project:
+            self._registry.note_folder(scope.workspace, str(path))
+            return scope
+        with self.tracking(settings) as tracker:
+            folder = self._now_gone(real) or tracker.look(real if is_folder(real) else Path(os.path.realpath(path)))
+            folder = folder if at is None else self._there_at(folder, at)
+            parents = {tracker.look(each).workspace: None for each in superprojects(real)}
+        parents.pop(folder.workspace, None)
+        return replace(scope, workspace=folder.workspace, folder=folder.label, parents=tuple(parents))
+
+    def path_of(self, settings: Settings, cwd: str | None) -> Path | None:
+        """The directory itself, or its repository. That is on record for a worktree that has been removed."""
+        folder = normalized(cwd) if cwd else None
+        if folder and settings.by_repository:
+            if str(folder) in self._registry.projects and not is_folder(folder):
+                return Path(self._registry.projects[str(folder)])
+            return repository_of(folder) or folder
+        return folder
+
+    @contextlib.contextmanager
+    def tracking(self, settings: Settings) -> Iterator[Tracker]:
+        with self._folders.changing():
+            yield Tracker(self._folders, self._moves, settings)
 
     def admits(self, settings: Settings, session: Session) -> bool:
         """Whether the settings give the session a memory."""
@@ -40,49 +78,20 @@ class Workspaces:
             is_excluded(settings, folder) for folder in folders
         )
 
-    def excluded(self, settings: Settings) -> set[str]:
-        """The workspaces that are known to stand for an excluded folder."""
-        seen = {workspace for workspace, folder in self._registry.folders().items() if is_excluded(settings, folder)}
-        return seen | {
-            workspace_id(path) for folder in map(Path, settings.exclude) for path in (folder, folder.resolve())
-        }
+    def _now_gone(self, real: Path) -> Folder | None:
+        """A session keeps its directory's old name through a rename or a removal."""
+        for path in (real, *real.parents):
+            if is_folder(path):
+                break
+            for stay in self._folders.stays(path)[-1:]:
+                if (folder := self._folders.get(stay.folder)).is_repository or folder.leader or path == real:
+                    return folder
+        return None
 
-
-def is_excluded(settings: Settings, cwd: str | None) -> bool:
-    """By any name: as typed, through symlinks, or as a worktree of a repository there."""
-    if not (settings.exclude and cwd):
-        return False
-    names = {normalized(cwd), Path(os.path.realpath(cwd)), repository_of(normalized(cwd))}
-    roots = {Path(name) for root in settings.exclude for name in (root, os.path.realpath(root))}
-    # macOS and Windows take any case for the same folder.
-    spelled = str.casefold if sys.platform in ("darwin", "win32") else str
-    return any(Path(spelled(str(name))).is_relative_to(spelled(str(root))) for name in names if name for root in roots)
-
-
-def folder_of(settings: Settings, cwd: str | None, known: Mapping[str, str]) -> Path | None:
-    """The project that a working directory belongs to. `known` answers for a worktree that has been removed."""
-    folder = normalized(cwd) if cwd else None
-    if folder and settings.by_repository:
-        if str(folder) in known and not folder.exists():
-            return Path(known[str(folder)])
-        return repository_of(folder) or folder
-    return folder
-
-
-def workspace_id(folder: Path | None) -> str:
-    return "dsh-workspace:" + hashlib.sha256(storable(str(folder)).encode()).hexdigest() if folder else NO_FOLDER
-
-
-def repository_of(folder: Path) -> Path | None:
-    """The main work tree around a folder. Reads files only: running git in a stranger's clone can run their code."""
-    with contextlib.suppress(OSError, ValueError, RuntimeError):
-        real = folder.resolve()
-        for candidate in (real, *real.parents):
-            link = candidate / ".git"
-            if link.is_file() or (link / "HEAD").is_file():
-                main = _main_work_tree(link) or candidate
-                return None if main == Path.home().resolve() else main
-    return None
+    def _there_at(self, folder: Folder, seconds: float) -> Folder:
+        if not (stays := self._folders.stays(folder.path)):
+            return folder
+        return self._folders.get(next((stay for stay in reversed(stays) if stay.since <= seconds), stays[0]).folder)
 
 
 def pinned_user(home: Home) -> str:
@@ -96,14 +105,3 @@ def pinned_user(home: Home) -> str:
         return pin.read_text("utf-8-sig").strip()
     except OSError as error:
         raise home.unwritable(error) from error
-
-
-def _main_work_tree(link: Path) -> Path | None:
-    """For a linked worktree that its repository names in turn; an unpacked archive cannot claim to be one."""
-    with contextlib.suppress(OSError):
-        record = (link.parent / link.read_text("utf-8").removeprefix("gitdir:").strip()).resolve()
-        named = (record / (record / "gitdir").read_text("utf-8").strip()).resolve()
-        if record.parent.name == "worktrees" and named == link:
-            common = record.parent.parent
-            return common.parent if common.name == ".git" else common
-    return None

@@ -99,7 +99,7 @@ async def test_memories_are_listed_edited_and_forgotten_or_the_user_is_told_wher
 async def test_moving_and_global_notes_work_or_are_refused_in_one_line(kind, client):
     await client.say(FACT)
     attempts = (
-        client.ask(Move(sources=[client.scope().workspace or "core"]), "renamed"),
+        client.ask(Move(name=client.scope().workspace or "core"), "renamed"),
         client.ask(Remember(text=OTHER_FACT, is_global=True)),
     )
     if kind in ("router", "goodmemory"):

@@ -1,6 +1,5 @@
 import hashlib
 import re
-import subprocess
 from contextlib import closing
 
 import pytest
@@ -10,6 +9,7 @@ from sidecar.model.scope import Scope
 from sidecar.model.settings import parse_settings
 from sidecar.service.workspaces import Workspaces
 from sidecar.system.home import Home
+from tests.support.git import git
 
 BUILTIN = {"engine": "builtin"}
 
@@ -21,14 +21,8 @@ def scope(tmp_path, monkeypatch):
     home.prepare()
 
     with closing(Ledgers(home.outbox)) as ledgers:
-        workspaces = Workspaces(home, ledgers.registry)
-        yield lambda cwd, **config: workspaces.scope(parse_settings(config), cwd and str(cwd), "s1")
-
-
-def git(folder, *arguments):
-    folder.mkdir(parents=True, exist_ok=True)
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
+        workspaces = Workspaces(home, ledgers)
+        yield lambda cwd, **config: workspaces.scope(parse_settings(config), "backend", cwd and str(cwd), "s1")
 
 
 def test_the_default_ids_are_those_of_dsh_goodmemory(scope, tmp_path):
@@ -70,7 +64,7 @@ def test_a_repository_is_shared_by_its_folders_and_worktrees(scope, tmp_path):
     assert {scope(cwd, **BUILTIN) for cwd in (main / "src", tmp_path / "tree" / "src", tmp_path / "link")} == {shared}
     assert scope(namesake, **BUILTIN) != shared
     assert scope(main / "src", **BUILTIN, scope={"workspace": "directory"}) != shared
-    assert scope(main / "src", scope={"workspace": "repository"}) == shared
+    assert scope(tmp_path / "tree", scope={"workspace": "repository"}) == shared
 
     # An unpacked archive can hold any `.git` file.
     impostor = tmp_path / "impostor"
@@ -82,3 +76,14 @@ def test_a_repository_is_shared_by_its_folders_and_worktrees(scope, tmp_path):
 def test_a_repository_at_the_home_folder_does_not_count(scope, tmp_path):
     git(tmp_path / "user", "init")
     assert scope(tmp_path / "user" / "one", **BUILTIN) != scope(tmp_path / "user" / "two", **BUILTIN)
+
+
+def test_only_the_built_in_engine_goes_by_the_remote(scope, tmp_path):
+    git(app := tmp_path / "app", "init")
+    git(app, "remote", "add", "origin", "https://example.org/acme/app")
+    by_path = "dsh-workspace:" + hashlib.sha256(str(app).encode()).hexdigest()
+    assert scope(app, **BUILTIN).workspace == "git:example.org/acme/app"
+    assert scope(app, **BUILTIN, scope={"workspace": "directory"}).workspace == by_path
+    assert scope(app, **BUILTIN, scope={"workspaceId": "w"}).workspace == "w"
+    assert scope(app, engine="goodmemory", scope={"workspace": "repository"}).workspace == by_path
+    assert scope(app, mode="memoryrouter", vault="workspace").workspace == by_path

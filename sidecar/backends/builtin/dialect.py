@@ -22,13 +22,12 @@ class EngineDialect:
     can_be_slow = False
 
     async def store(self, bridge: Bridge, scope: Scope, turns: Sequence[Turn]) -> Receipt:
-        if len(turns) > 1:
+        if len(turns) > 1 or turns[0].record.edited_at:
             await bridge.ask(contract.REMEMBER_MANY, scope, contract.Records(records=[turn.whole for turn in turns]))
             return Receipt(len(turns), 0)
         record = turns[0].whole
-        result = await bridge.remember(
-            scope, replace(turns[0], record=record), {"memoryId": record.id, "kind": record.kind}
-        )
+        more = {"memoryId": record.id, "kind": record.kind, "folder": record.folder}
+        result = await bridge.remember(scope, replace(turns[0], record=record), more)
         return Receipt(1, 0, result.ids, result.outcome)
 
     def recall_fields(self, question: Question, tokens: int | None) -> dict[str, object]:
@@ -87,8 +86,8 @@ class EngineLibrary:
     async def drop_rules(self, scope: Scope, drop: contract.DropRules) -> list[str]:
         return (await self._ask(contract.DROP_RULES, scope, drop)).ids
 
-    async def move(self, scope: Scope, workspace: str) -> int:
-        return (await self._ask(contract.MOVE, scope, contract.Move(to=workspace))).moved
+    async def move(self, scope: Scope, move: contract.Move) -> int:
+        return (await self._ask(contract.MOVE, scope, move)).moved
 
     async def known(self, scope: Scope, ids: Sequence[str]) -> set[str] | None:
         return set((await self._ask(contract.KNOWN, scope, contract.Known(ids=list(ids)))).ids)

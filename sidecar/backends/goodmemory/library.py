@@ -122,7 +122,7 @@ class GoodMemoryLibrary:
     async def drop_rules(self, scope: Scope, drop: contract.DropRules) -> list[str]:
         raise UnsupportedError("GoodMemory keeps no standing rules; the built-in engine does")
 
-    async def move(self, scope: Scope, workspace: str) -> int:
+    async def move(self, scope: Scope, move: contract.Move) -> int:
         raise UnsupportedError(
             "GoodMemory cannot move memories; run `dsh-memory export > FILE` in the old folder (an empty one will do), "
             "then `dsh-memory import FILE --here` in the new"

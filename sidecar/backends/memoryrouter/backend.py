@@ -141,7 +141,7 @@ class MemoryRouter:
     async def drop_rules(self, scope: Scope, drop: contract.DropRules) -> list[str]:
         _cannot("drop standing rules")
 
-    async def move(self, scope: Scope, workspace: str) -> int:
+    async def move(self, scope: Scope, move: contract.Move) -> int:
         _cannot("move memories")
 
     async def known(self, scope: Scope, ids: Sequence[str]) -> set[str] | None:

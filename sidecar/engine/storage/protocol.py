@@ -22,6 +22,7 @@ class Filter:
     scope: Scope
     all_workspaces: bool = False
     all_agents: bool = False
+    # And with the scope's parents.
     with_global: bool = False
     ids: Sequence[str] | None = None
     session: str | None = None
@@ -63,13 +64,18 @@ class Store(Protocol):
     def forget(self, wanted: Filter) -> list[str]:
         """Erases the records with all that was derived from them. Their ids stay known."""
 
-    def edit(self, wanted: Filter, user: str | None, assistant: str | None, seen: Sides | None = None) -> Record | None:
+    def edit(
+        self, wanted: Filter, user: str | None, assistant: str | None, seen: Sides | None = None, at: str | None = None
+    ) -> Record | None:
         """Replaces the sides that are given in the one record that is wanted, and erases the old text.
 
         Raises `StaleEditError` if its text is no longer the one that was `seen`.
         """
 
-    def move(self, scope: Scope, workspace: str) -> int: ...
+    def move(
+        self, scope: Scope, workspace: str, folders: Sequence[str] | None = None, relabel: str | None = None
+    ) -> int:
+        """All records, or those made in `folders`, where "" is none. With `relabel`, that becomes their folder."""
 
     def set_dropped(self, wanted: Filter, *, dropped: bool) -> list[str]:
         """Marks that the records' rules shall not stand, or takes the mark off. It lasts through edits and moves."""

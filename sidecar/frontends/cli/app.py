@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from sidecar import __version__
-from sidecar.frontends.cli import doctor, install, memories, process, queue, rules, team, transfer, ui
+from sidecar.frontends.cli import doctor, install, memories, process, projects, queue, rules, team, transfer, ui
 
 app = typer.Typer(
     help="Memory across sessions for DeepSeek Harness (dsh).",
@@ -25,11 +25,12 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "list": memories.list_memories,
     "show": memories.show,
     "sessions": memories.sessions,
-    "workspaces": memories.workspaces,
+    "workspaces": projects.workspaces,
     "remember": memories.remember,
     "edit": memories.edit,
     "forget": memories.forget,
-    "move": memories.move,
+    "move": projects.move,
+    "split": projects.split,
     "ui": ui.ui,
     "export": transfer.export,
     "import": transfer.import_memories,

@@ -43,6 +43,7 @@ class _Memory(Record):
     at: Time
     edited_at: Time | None = None
     workspace: Name | None = None
+    folder: Name | None = None
     session: Name | None = None
     user: Side = ""
     assistant: Side = ""

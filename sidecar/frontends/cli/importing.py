@@ -1,9 +1,11 @@
 """Streaming past sessions or an export to the daemon, a batch at a time."""
 
+import itertools
 import json
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
 
@@ -11,7 +13,6 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from sidecar.backends.needs import sent_outside
-from sidecar.delivery.registry import peek
 from sidecar.dsh.events import UserMessage
 from sidecar.dsh.fold import fold
 from sidecar.dsh.logs import LogError, find_logs, logs_in, off_record_ids, read_header, read_turns
@@ -27,6 +28,7 @@ from sidecar.model.text import printable
 from sidecar.model.turn import Said
 from sidecar.service.operations import (
     AwaitImport,
+    ChooseSessions,
     Fate,
     Imported,
     ImportProgress,
@@ -34,8 +36,9 @@ from sidecar.service.operations import (
     ImportTurns,
     KeepOut,
     Operation,
+    PastSession,
 )
-from sidecar.service.workspaces import folder_of, is_excluded
+from sidecar.service.projects.exclusion import is_excluded
 from sidecar.system.home import Home
 
 BATCH_ITEMS = 200
@@ -43,6 +46,8 @@ BATCH_BYTES = 1_000_000
 
 _FATES: dict[Fate, str] = {
     "stored": "already stored",
+    "edited": "with a later edit in the file, which wins",
+    "moved": "following their folder into another project",
     "elsewhere": "already stored in another workspace (`dsh-memory workspaces` lists them, and `move` brings one here)",
     "absent": "forgotten, or stored under another scope.agentId, and so not recalled",
     "seen": "sent before, or forgotten",
@@ -60,45 +65,54 @@ class Importer:
         self._progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
 
     def from_logs(self, *, all_workspaces: bool) -> None:
-        with peek(self._home.outbox) as registry:
-            known = registry.projects if registry else {}
-        here, logs = folder_of(self._settings, str(Path.cwd()), known), list[tuple[float, int, Path]]()
+        if not all_workspaces and is_excluded(self._settings, str(Path.cwd())):
+            raise SidecarError("this folder is kept out of memory; the setting `exclude` says so")
+        logs: list[tuple[PastSession, Path]] = []
         for path in (path for newest in find_logs(self._home) for path in logs_in(newest.parent)):
             try:
                 header = read_header(path)
             except LogError as error:
                 _warn(f"skipped: {error}")
                 continue
-            folder = folder_of(self._settings, header.cwd, known)
-            if all_workspaces or (folder and folder.resolve() == here):
-                logs.append((header.created_at, len(logs), path))
-        if not all_workspaces and is_excluded(self._settings, str(Path.cwd())):
-            raise SidecarError("this folder is kept out of memory; the setting `exclude` says so")
+            logs.append((PastSession(cwd=header.cwd, seconds=header.created_at / 1000), path))
         if not logs:
-            say(
-                "dsh has no past sessions."
-                if all_workspaces
-                else f"dsh has no past sessions in {here}; --all takes every folder's."
-            )
+            say("dsh has no past sessions.")
             return
         # Oldest first, so that a turn is filed under its own session rather than a fork's.
-        turns = self._turns([path for *_, path in sorted(logs)])
-        self._send(turns, lambda batch: ImportTurns(batch=batch, dry_run=self._dry_run), "turn")
+        logs.sort(key=lambda log: log[0].seconds)
+        with self._attached() as client:
+            if not all_workspaces:
+                chosen = client.ask(ChooseSessions(sessions=[session for session, _ in logs])).chosen
+                logs = list(itertools.compress(logs, chosen))
+            if not logs:
+                say(f"dsh has no past sessions in {client.cwd}; --all takes every folder's.")
+                return
+            turns = self._turns([path for _, path in logs])
+            self._send(client, turns, lambda batch: ImportTurns(batch=batch, dry_run=self._dry_run), "turn")
 
     def from_file(self, file: Path, *, here: bool) -> None:
         # Read twice, so that a bad line is found before anything is added.
         if file.exists() and not file.is_file():
             raise SidecarError(f"{file} is not a regular file; save the export to one first")
-        total, kept_out = 0, []
+        total, kept_out, as_of = 0, [], ""
         for line in read_export(file):
             total += 1
             kept_out += [line] if isinstance(line, KeepOutLine) else []
+            as_of = max(as_of, line.at)
         lines = self._progress.track(read_export(file), total, description="Reading")
         records = (line for line in lines if isinstance(line, Record))
         recent = (record for record in records if datetime.fromisoformat(record.at).timestamp() >= self._earliest)
-        self._send(
-            recent, lambda batch: ImportRecords(batch=batch, here=here, dry_run=self._dry_run), "record", kept_out
-        )
+
+        def request(batch: list[Record]) -> ImportRecords:
+            return ImportRecords(batch=batch, here=here, as_of=as_of, dry_run=self._dry_run)
+
+        with self._attached() as client:
+            self._send(client, recent, request, "record", kept_out)
+
+    def _attached(self) -> AbstractContextManager[Client]:
+        if not self._dry_run and (outside := sent_outside(self._settings, self._home.variables())):
+            confirm(f"This sends your past conversations off this machine, to {outside}. Go on?", yes=self._yes)
+        return attached(self._profile)
 
     def _turns(self, logs: list[Path]) -> Iterator[Said]:
         unrecorded, seen = off_record_ids(self._home), set()
@@ -118,15 +132,14 @@ class Importer:
 
     def _send(
         self,
+        client: Client,
         items: Iterable[Answer],
         request: Callable[[list[Answer]], Operation[Imported]],
         noun: str,
         kept_out: Sequence[KeepOutLine] = (),
     ) -> None:
-        if not self._dry_run and (outside := sent_outside(self._settings, self._home.variables())):
-            confirm(f"This sends your past conversations off this machine, to {outside}. Go on?", yes=self._yes)
         new, others, notes = set[str](), Counter[Fate](), list[str]()
-        with attached(self._profile) as client, self._progress:
+        with self._progress:
             if erased := 0 if self._dry_run else sum(client.ask(_keep_out(line)).count for line in kept_out):
                 notes.append(f"Forgot {count(erased, 'memory', 'memories')} that the file lists as forgotten.")
             before = after = client.ask(AwaitImport())

@@ -1,8 +1,7 @@
-"""Commands to see and correct: search, list, show, sessions, remember, edit, forget, move, workspaces."""
+"""Commands to see and correct: search, list, show, sessions, remember, edit, forget."""
 
 import sys
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,22 +9,21 @@ import typer
 from sidecar.frontends import listings, requests
 from sidecar.frontends.cli.editor import in_editor
 from sidecar.frontends.cli.shared import AllWorkspaces, AsJson, Client, Profile, Yes, attached, confirm, say
-from sidecar.frontends.display import count, describe_forgotten, to_json
+from sidecar.frontends.display import describe_forgotten, to_json
 from sidecar.frontends.listings import Places
+from sidecar.frontends.places import describe_likely, describe_place
 from sidecar.model.errors import SidecarError
 from sidecar.model.record import Sides
 from sidecar.service.operations import (
     Complete,
     Edit,
+    FindLikely,
     ListSessions,
-    ListWorkspaces,
     Locate,
-    Move,
     Open,
     Remember,
     Search,
 )
-from sidecar.system.home import normalized
 
 Words = Annotated[list[str], typer.Argument(metavar="TEXT", show_default=False)]
 Id = Annotated[str, typer.Argument(metavar="ID", help="The id, or its start.")]
@@ -68,7 +66,12 @@ def list_memories(
         session = _whole_session(client, session)
         page = client.ask(requests.listing(limit, session, since, all_workspaces=all_workspaces, is_global=is_global))
         places = _places(client, all_workspaces)
-    lines = listings.describe_page(page, places, narrowed=bool(session or since or is_global))
+        narrowed = bool(session or since or is_global)
+        likely = [] if page.records or narrowed or all_workspaces or as_json else client.ask(FindLikely()).workspaces
+    lines = [
+        *listings.describe_page(page, places, narrowed=narrowed),
+        *("; ".join(describe_likely(each)) for each in likely),
+    ]
     _print(page.records, lines, as_json=as_json)
 
 
@@ -88,20 +91,6 @@ def sessions(
         found = client.ask(ListSessions(limit=limit, all_workspaces=all_workspaces)).sessions
         lines = listings.describe_sessions(found, _places(client, all_workspaces))
     _print(found, lines, as_json=as_json)
-
-
-def workspaces(profile: Profile = None, as_json: AsJson = False) -> None:
-    """List the workspaces that have memories."""
-    with attached(profile) as client:
-        found = client.ask(ListWorkspaces()).workspaces
-    if as_json:
-        print(to_json(found, 2))
-        return
-    for entry in found:
-        name = entry.folder or Places({}, everywhere=True).name(entry.workspace)
-        say(f"{entry.count:>7}  {entry.last_at[:10]}  {name}")
-    if not found:
-        say("No memories yet.")
 
 
 def remember(
@@ -150,31 +139,10 @@ def forget(
         ids, session = client.ask(Complete(starts=ids or [])).ids, _whole_session(client, session)
         request = requests.forgetting(ids, session, workspace=workspace, all_workspaces=all_workspaces)
         if workspace:
-            here = client.ask(Locate())
-            place = here.folders.get(here.workspace or "", here.workspace or "the scope without a workspace")
+            place = describe_place(client.ask(Locate()))
             confirm(f"Erase all memories of {'EVERY workspace' if all_workspaces else place}, for good?", yes=yes)
         gone = client.ask(request)
     say("\n".join(describe_forgotten(gone.ids, gone.notes)))
-
-
-def move(
-    old: Annotated[Path, typer.Argument(metavar="OLD_FOLDER", help="Where the project was, or a workspace id.")],
-    new: Annotated[Path, typer.Argument(metavar="[NEW_FOLDER]", help="Where it is now.")] = Path(),
-    profile: Profile = None,
-) -> None:
-    """Take a renamed or moved project's memories along."""
-    from sidecar.service.workspaces import workspace_id
-
-    if not new.is_dir():
-        raise SidecarError(f"{new} is not a folder; move the project first")
-    with attached(profile, str(new.resolve())) as client:
-        # The very path, as `workspaces` lists it: what is there today says nothing of the project that was.
-        path = normalized(old)
-        names = [workspace_id(path), workspace_id(path.parent.resolve() / path.name), str(old)]
-        moved = client.ask(Move(sources=names)).moved
-    if not moved:
-        raise SidecarError(f"{normalized(old)} has no memories; `dsh-memory workspaces` lists the folders that do")
-    say(f"Moved {count(moved, 'memory', 'memories')} to {new.resolve()}.")
 
 
 def _places(client: Client, everywhere: bool) -> Places:

@@ -25,7 +25,9 @@ def export(all_workspaces: AllWorkspaces = False, profile: Profile = None) -> No
         _write(keep_out_lines(client.ask(ListKeptOut())))
         while cursor is not None:
             page = client.ask(
-                ListMemories(all_workspaces=all_workspaces, oldest_first=True, limit=500, cursor=cursor or None)
+                ListMemories(
+                    all_workspaces=all_workspaces, oldest_first=True, in_parts=True, limit=500, cursor=cursor or None
+                )
             )
             _write(page.records)
             cursor, unreadable = page.next, unreadable + page.unreadable

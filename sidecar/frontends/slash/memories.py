@@ -6,10 +6,11 @@ from dataclasses import replace
 from sidecar.dsh.switches import is_off
 from sidecar.frontends import listings, requests
 from sidecar.frontends.display import describe_forgotten
+from sidecar.frontends.places import describe_place
 from sidecar.frontends.slash.line import Line, Options
 from sidecar.frontends.slash.session import still_has
 from sidecar.model.errors import SidecarError
-from sidecar.service.operations import Complete, Edit, ListSessions, Open, Remember, Search
+from sidecar.service.operations import Complete, Edit, ListSessions, Locate, Open, Remember, Search
 
 
 async def search(line: Line) -> Iterable[str]:
@@ -69,7 +70,7 @@ async def forget(line: Line) -> Iterable[str]:
     ids, session = (await line.ask(Complete(starts=options.text.split()))).ids, await _session(line, options)
     request = requests.forgetting(ids, session, workspace="--workspace" in options, all_workspaces="--all" in options)
     if request.everything and "--yes" not in options:
-        place = "EVERY workspace" if request.all_workspaces else "this workspace"
+        place = "EVERY workspace" if request.all_workspaces else describe_place(await line.ask(Locate()))
         raise SidecarError(f"that would erase all memories of {place}, for good; add --yes to go on")
     gone = await line.ask(request)
     first, *notes = describe_forgotten(gone.ids, gone.notes)

@@ -6,16 +6,19 @@ from collections.abc import Collection
 from sidecar.dsh.switches import is_off
 from sidecar.frontends.display import describe_backend
 from sidecar.frontends.listings import describe_records, describe_silence
+from sidecar.frontends.places import describe_place
 from sidecar.frontends.slash.line import USAGE, Line
 from sidecar.model.errors import SidecarError
 from sidecar.model.turn import RecallReport
-from sidecar.service.operations import CheckHealth, ListMemories, RecentTurns
+from sidecar.service.operations import CheckHealth, ListMemories, Locate, RecentTurns
 
 
 async def status(line: Line) -> list[str]:
     line.options(text=False)
     state = f"Memory is {_is_off(line) or 'on for this session'}."
-    return [*describe_backend((await line.ask(CheckHealth())).backend, before_details=state), USAGE]
+    backend, place = (await line.ask(CheckHealth())).backend, await line.ask(Locate())
+    where = [f"Workspace: {describe_place(place)}"] if place.workspace and not line.caller.is_excluded else []
+    return [*describe_backend(backend, before_details=state), *where, USAGE]
 
 
 async def why(line: Line) -> list[str]:

@@ -124,7 +124,8 @@ def test_a_moved_project_takes_its_memories_along(home):
     new = old.rename(home.root / "new")
     assert "Moved 1 memory" in home.run("move", "../old", cwd=new).stdout
     assert [record["user"] for record in listed(home, cwd=new)] == ["The queue is Kafka."]
-    assert "has no memories" in home.run("move", "../old", cwd=new, check=False).stderr
+    assert "already has the 1 memory" in home.run("move", "../old", cwd=new).stdout
+    assert "has no memories" in home.run("move", "../never", cwd=new, check=False).stderr
 
 
 def test_the_command_inside_dsh_sees_and_corrects(home):

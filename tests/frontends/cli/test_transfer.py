@@ -89,7 +89,7 @@ def test_an_export_imports_without_loss_even_after_an_editor(home, tmp_path):
     home.run("remember", "--global", "A note for everywhere.")
     exported = home.run("export", "--all").stdout
     assert len(exported.splitlines()) == 622
-    assert list(json.loads(exported.splitlines()[0])) == list(LINE)
+    assert list(json.loads(exported.splitlines()[0])) == [*LINE, "folder"]
 
     file = tmp_path / "edited.jsonl"
     file.write_bytes(b"\xef\xbb\xbf" + exported.replace("\n", "\r\n\r\n").encode())

@@ -64,7 +64,7 @@ def _values(wanted: Filter) -> dict[str, object]:
     return {
         "member": member,
         "agent": agent,
-        "workspaces": [workspace, *[GLOBAL] * wanted.with_global],
+        "workspaces": [workspace, *[GLOBAL, *wanted.scope.parents] * wanted.with_global],
         "all_agents": wanted.all_agents,
         "all_workspaces": wanted.all_workspaces,
     }

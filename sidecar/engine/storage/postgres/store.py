@@ -1,6 +1,5 @@
 """The protocol on PostgreSQL. A scope's user is a member's id. All state is in the database."""
 
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -22,7 +21,7 @@ from sidecar.engine.storage.postgres.words import Analysed
 from sidecar.engine.storage.protocol import Filter
 from sidecar.engine.text.embedding import SPACES
 from sidecar.model.errors import InvalidRequestError
-from sidecar.model.record import Page, Record, SessionSummary, Sides, Workspace, instant
+from sidecar.model.record import Page, Record, SessionSummary, Sides, Workspace
 from sidecar.model.scope import Scope
 
 CONNECTIONS = 10
@@ -123,14 +122,16 @@ class PostgresStore:
                 _erase(db, batch)
         return [row.id for row in rows]
 
-    def edit(self, wanted: Filter, user: str | None, assistant: str | None, seen: Sides | None = None) -> Record | None:
+    def edit(
+        self, wanted: Filter, user: str | None, assistant: str | None, seen: Sides | None = None, at: str | None = None
+    ) -> Record | None:
         sides = {side: text for side, text in (("user", user), ("assistant", assistant)) if text is not None}
         with self._changing(wanted) as (db, own):
             for row in records.select(db, own, wanted, limit=1):
                 old = records.decode(row, own)
                 if seen and not seen.match(old):
                     raise StaleEditError
-                record = old.model_copy(update={**sides, "edited_at": instant(time.time())})
+                record = old.edited(sides, at)
                 if not (record.user + record.assistant).strip():
                     raise InvalidRequestError("An edit must leave some text; forget the memory instead.")
                 _erase(db, [row.body])

@@ -43,9 +43,9 @@ class Row(NamedTuple):
 
 def scope_ids(db: Connection, wanted: Filter) -> list[int]:
     scope = wanted.scope
-    workspaces = (scope.workspace or "", GLOBAL if wanted.with_global else None)
-    query = "SELECT id FROM scopes WHERE owner = ? AND (? OR agent = ?) AND (? OR workspace IN (?, ?)) ORDER BY id"
-    values = (scope.user, wanted.all_agents, scope.agent or "", wanted.all_workspaces, *workspaces)
+    workspaces = [scope.workspace or "", *((GLOBAL, *scope.parents) if wanted.with_global else ())]
+    query = f"SELECT id FROM scopes WHERE owner = ? AND (? OR agent = ?) AND (? OR workspace {_AMONG}) ORDER BY id"
+    values = (scope.user, wanted.all_agents, scope.agent or "", wanted.all_workspaces, json.dumps(workspaces))
     return [row[0] for row in db.execute(query, values)]
 
 

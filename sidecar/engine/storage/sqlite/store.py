@@ -1,6 +1,6 @@
 """The protocol on one file. A record and its words are written in one transaction; its vectors follow."""
 
-import time
+import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -24,12 +24,15 @@ from sidecar.engine.storage.sqlite.segment import Segment
 from sidecar.engine.text.analysis import EVERYWHERE, Analysis, analyse
 from sidecar.engine.text.version import ANALYSIS
 from sidecar.model.errors import InvalidRequestError, StorageError
-from sidecar.model.record import Page, Record, SessionSummary, Sides, Workspace, instant
+from sidecar.model.record import Page, Record, SessionSummary, Sides, Workspace
 from sidecar.model.scope import Scope
 
 _INSERT = """INSERT INTO records (scope, id, kind, at, micros, session, body, reply_start, quote_start, extras)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
 _REPLACE = "UPDATE records SET body = ?, reply_start = ?, quote_start = ?, extras = ?, embedded = 0 WHERE seq = ?"
+_MOVING = """scope = :old AND (:folders IS NULL
+             OR coalesce(json_extract(extras, '$.folder'), '') IN (SELECT value FROM json_each(:folders)))"""
+_RELABELLED = "iif(:relabel IS NULL, extras, json_set(coalesce(extras, '{}'), '$.folder', :relabel))"
 
 
 class SqliteStore:
@@ -108,14 +111,16 @@ class SqliteStore:
             db.executemany("DELETE FROM records WHERE seq = ?", [(row.seq,) for row in rows])
         return [row.id for row in rows]
 
-    def edit(self, wanted: Filter, user: str | None, assistant: str | None, seen: Sides | None = None) -> Record | None:
+    def edit(
+        self, wanted: Filter, user: str | None, assistant: str | None, seen: Sides | None = None, at: str | None = None
+    ) -> Record | None:
         sides = {side: text for side, text in (("user", user), ("assistant", assistant)) if text is not None}
         with self._database.erasing() as db:
             for row in records.select(db, wanted, limit=1):
                 old = records.record(db, row)
                 if seen and not seen.match(old):
                     raise StaleEditError
-                record = old.model_copy(update={**sides, "edited_at": instant(time.time())})
+                record = old.edited(sides, at)
                 if not (record.user + record.assistant).strip():
                     raise InvalidRequestError("An edit must leave some text; forget the memory instead.")
                 _erase_bodies(db, [row])
@@ -125,15 +130,26 @@ class SqliteStore:
                 return record
         return None
 
-    def move(self, scope: Scope, workspace: str) -> int:
-        with self._database.writing() as db:
-            old, new = _scope_id(db, scope), _scope_id(db, replace(scope, workspace=workspace))
-            if old == new:
+    def move(
+        self, scope: Scope, workspace: str, folders: Sequence[str] | None = None, relabel: str | None = None
+    ) -> int:
+        with self._database.reading() as db:
+            if workspace == scope.workspace or not records.scope_ids(db, Filter(scope)):
                 return 0
-            for table in ("segments", "sketches"):
-                db.execute(f"UPDATE {table} SET scope = ? WHERE scope = ?", (new, old))
+        with self._database.writing() as db:
+            old = _scope_id(db, scope)
+            chosen = {"old": old, "folders": None if folders is None else json.dumps(folders), "relabel": relabel}
+            if not (bodies := [row[0] for row in db.execute(f"SELECT body FROM records WHERE {_MOVING}", chosen)]):
+                return 0
+            new = _scope_id(db, replace(scope, workspace=workspace))
+            words.move(db, old, new, bodies)
+            query = "UPDATE sketches SET scope = ? WHERE body IN (SELECT value FROM json_each(?))"
+            db.execute(query, (new, json.dumps(bodies)))
+            db.execute(
+                f"UPDATE records SET scope = :new, extras = {_RELABELLED} WHERE {_MOVING}", chosen | {"new": new}
+            )
             db.execute("UPDATE scopes SET generation = generation + 1 WHERE id IN (?, ?)", (old, new))
-            return db.execute("UPDATE records SET scope = ? WHERE scope = ?", (new, old)).rowcount
+            return len(bodies)
 
     def set_dropped(self, wanted: Filter, *, dropped: bool) -> list[str]:
         with self._database.writing() as db:

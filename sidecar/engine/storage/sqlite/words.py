@@ -27,6 +27,18 @@ def remove(db: Connection, scope: int, bodies: Collection[int]) -> None:
             _rewrite(db, scope, [segment], bodies)
 
 
+def move(db: Connection, source: int, target: int, bodies: Collection[int]) -> None:
+    moving = np.fromiter(bodies, np.int64)
+    for (number,) in db.execute("SELECT id FROM segments WHERE scope = ?", (source,)).fetchall():
+        segment = load(db, number)
+        goes = np.isin(segment.entries[BODY], moving)
+        if goes.all():
+            db.execute("UPDATE segments SET scope = ? WHERE id = ?", (target, number))
+        elif goes.any():
+            _insert(db, target, Segment.merged([segment], segment.entries[BODY][~goes].tolist()))
+            _rewrite(db, source, [number], segment.entries[BODY][goes].tolist())
+
+
 def _crowded_tier(db: Connection, scope: int) -> list[int]:
     tiers = defaultdict(list)
     for segment, size in db.execute("SELECT id, records FROM segments WHERE scope = ? AND records < ?", (scope, FULL)):

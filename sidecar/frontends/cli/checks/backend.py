@@ -4,7 +4,7 @@ import platform
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,11 @@ from sidecar.backends.needs import PATIENCE_SECONDS, check_needs
 from sidecar.daemon.client import Connection, NoAnswerError
 from sidecar.frontends.cli.status import read_status
 from sidecar.frontends.display import count
+from sidecar.frontends.places import describe_likely
 from sidecar.model.errors import SidecarError
 from sidecar.model.settings import Settings
 from sidecar.model.status import SEE_LOG, BackendStatus, Finding, from_message
-from sidecar.service.operations import CheckHealth, Search
+from sidecar.service.operations import CheckHealth, FindLikely, Search
 from sidecar.system.home import Home
 
 
@@ -103,3 +104,12 @@ def _check_round_trip(
     else:
         yield Finding("backend", "ok", "it activates and answers a search")
         yield from _check_models(connection, settings)
+        yield from _check_workspace(connection)
+
+
+def _check_workspace(connection: Connection) -> Iterator[Finding]:
+    # Not every backend can list its workspaces.
+    with suppress(SidecarError):
+        for entry in connection.ask(FindLikely(), str(Path.cwd()), PATIENCE_SECONDS).workspaces:
+            found, fix = describe_likely(entry)
+            yield Finding("workspace", "warn", f"this folder has no memories, but {found}", fix)

@@ -1,0 +1,134 @@
+"""Workspaces as people see them: their names and folders, moving one, and splitting a folder off."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from sidecar.delivery import moves
+from sidecar.model.errors import UnsupportedError
+from sidecar.model.record import Listing, Workspace
+from sidecar.model.scope import BY_PATH, GLOBAL, NO_FOLDER, Scope, plain_name, workspace_id
+from sidecar.model.text import cut, storable
+from sidecar.service.caller import Caller
+from sidecar.service.operations import (
+    FindLikely,
+    Folder,
+    Folders,
+    ListWorkspaces,
+    Locate,
+    Move,
+    Moved,
+    Place,
+    Split,
+)
+from sidecar.service.projects.names import Naming, last_word, namings
+
+MOST_LIKELY = 3
+
+
+async def locate(caller: Caller, request: Locate) -> Place:
+    workspace, names = caller.scope(request).workspace, await _names(caller)
+    naming = _naming(names, workspace)
+    return Place(
+        workspace=workspace,
+        name=naming.name,
+        paths=naming.folders,
+        folders={each: naming.name for each, naming in names.items()},
+        waiting=caller.service.registry.statuses()[caller.destination.key].backlog,
+    )
+
+
+async def list_workspaces(caller: Caller, request: ListWorkspaces) -> Folders:
+    return Folders(workspaces=(await _listed(caller, caller.scope(request)))[0])
+
+
+async def find_likely(caller: Caller, request: FindLikely) -> Folders:
+    here = caller.scope(request)
+    if (
+        caller.is_excluded
+        or not caller.cwd
+        or (await (await caller.library(here)).page(here, Listing(limit=1))).records
+    ):
+        return Folders(workspaces=[])
+    listed, names = await _listed(caller, here)
+    words = _naming(names, here.workspace).last_words | {last_word(caller.cwd)}
+    others = [each for each in listed if each.workspace not in (GLOBAL, NO_FOLDER, *here.parents)]
+    alike = [each for each in others if words & _naming(names, each.workspace).last_words]
+    # An export that names no folders could be any project's.
+    likely = sorted(alike, key=lambda each: bool(each.folders)) or [each for each in others if each.opening]
+    return Folders(workspaces=likely[:MOST_LIKELY])
+
+
+async def move(caller: Caller, request: Move) -> Moved:
+    ledgers, paths = caller.service.ledgers, [Path(path) for path in request.paths]
+    before = [folder for path in paths if (folder := ledgers.folders.at(path))]
+    here = caller.scope(request)
+    # A rename that is noticed only now has been followed by now.
+    is_renamed = any(each.label != here.folder == ledgers.folders.get(each.id).label for each in before)
+    if not here.workspace:
+        raise UnsupportedError("these settings give the new folder no workspace; there is nowhere to move to")
+    caller.require_included()
+    listed, names = await _listed(caller, here)
+    named = [each for each in listed if request.name in (each.name, each.workspace)]
+    # The very path, as `workspaces` lists it: what is there today says nothing of the project that was.
+    stayed = [ledgers.folders.get(stay.folder) for path in paths for stay in reversed(ledgers.folders.stays(path))]
+    ids = [*(each.workspace for each in stayed), *map(workspace_id, paths)]
+    found = named + [each for workspace in ids for each in listed if each.workspace == workspace]
+    found += [each for each in listed if each.folder in request.paths]
+    if not (source := next((each for each in found if each.workspace != here.workspace), None)):
+        count = found[0].count if found else 0
+        return Moved(moved=count) if is_renamed else Moved(moved=0, already=count)
+    # One clone takes only what was made in it, as long as another is in use.
+    folder = None if source in named else next((each for each in stayed if each.workspace == source.workspace), None)
+    shared = folder and not folder.is_alone and set(source.folders) - {storable(str(folder.path))}
+    labels = ledgers.folders.labels(folder) if folder and shared else None
+    change = moves.Move(source.workspace, here.workspace, labels, here.folder, by_user=True)
+    await caller.library(replace(here, workspace=source.workspace))
+    moved = await caller.destination.mover.make(here, change)
+    if caller.by_project and source.workspace not in (None, GLOBAL) and not _naming(names, source.workspace).folders:
+        with ledgers.folders.changing():
+            ledgers.moves.add(change)
+    return Moved(moved=moved)
+
+
+async def split(caller: Caller, request: Split) -> Place:
+    if not (caller.by_project and caller.cwd):
+        raise UnsupportedError("with these settings or this backend, workspaces do not go by project; see `scope`")
+    caller.require_included()
+    with caller.service.workspaces.tracking(caller.settings) as tracker:
+        (tracker.join if request.undo else tracker.split)(Path(os.path.realpath(caller.cwd)))
+    return await locate(caller, Locate())
+
+
+async def _listed(caller: Caller, scope: Scope) -> tuple[list[Folder], dict[str, Naming]]:
+    if caller.by_project:
+        await caller.service.workspaces.survey.everything(caller.settings)
+    library = await caller.library(scope)
+    found, names = await library.workspaces(scope), await _names(caller)
+    origins, openings = dict[str, str](), dict[str, str]()
+    for workspace in (each.workspace for each in found if each.workspace and each.workspace != GLOBAL):
+        if workspace not in names and workspace != NO_FOLDER:
+            for record in (await library.page(replace(scope, workspace=workspace), Listing(limit=1))).records:
+                if record.folder:
+                    origins[workspace] = record.folder
+                elif workspace.startswith(BY_PATH):
+                    openings[workspace] = cut(" ".join((record.user or record.assistant)[:1000].split()), 60)
+    if origins:
+        caller.service.ledgers.folders.note_origins(origins)
+        names = await _names(caller)
+    return [_entry(each, _naming(names, each.workspace), openings.get(each.workspace or "")) for each in found], names
+
+
+def _entry(workspace: Workspace, naming: Naming, opening: str | None) -> Folder:
+    folder = next(iter(naming.folders or naming.paths), None)
+    return Folder(**dict(workspace), name=naming.name, folder=folder, folders=naming.folders, opening=opening)
+
+
+async def _names(caller: Caller) -> dict[str, Naming]:
+    ledgers = caller.service.ledgers
+    paths = {*(each.path for each in ledgers.folders.all()), *map(Path, ledgers.registry.folders().values())}
+    return namings(ledgers, set(await caller.service.workspaces.survey.present(paths)))
+
+
+def _naming(names: dict[str, Naming], workspace: str | None) -> Naming:
+    return names.get(workspace or "") or Naming(plain_name(workspace))

@@ -1,0 +1,142 @@
+"""Memory that follows a project, through the real commands, daemon and engine."""
+
+import contextlib
+import json
+import shutil
+import time
+
+import pytest
+
+from tests.support.events import turn, write_log
+from tests.support.git import git, repository
+from tests.support.home import ThrowawayHome
+from tests.support.host import Host
+from tests.support.proxy import Fault
+
+APP, FORK = "https://example.org/acme/app.git", "https://example.org/me/fork"
+
+
+@pytest.fixture
+def second(tmp_path):
+    with ThrowawayHome(tmp_path / "second") as second:
+        second.write_row()
+        yield second
+
+
+def said(home, cwd, *options):
+    return [record["user"] for record in home.export(*options, cwd=cwd)]
+
+
+@contextlib.contextmanager
+def outage(proxy):
+    proxy.inject("*", Fault(status=503))
+    yield
+    proxy.heal()
+
+
+def carry(source, target, *options):
+    file = source.scratch / "export.jsonl"
+    file.write_text(source.run("export", "--all").stdout, "utf-8")
+    return target.run("import", file, *options).stdout
+
+
+def test_clones_share_a_memory_that_names_its_folders_and_can_be_split(home):
+    one = repository(home.root / "one", "https://me:s3cr3tPassw0rd@example.org/acme/app.git")
+    two = repository(home.root / "two", "git@example.org:acme/app")
+    git(two, "submodule", "add", repository(home.root / "lib"), "lib")
+    host = Host(home)
+    host.turn("The staging database listens on port 7100.", cwd=one)
+    for cwd in (two, two / "lib"):
+        assert "7100" in host.turn("Which port does the staging database listen on?", cwd=cwd, reason="error").recalled
+    home.run("remember", "The queue is Kafka.", cwd=two)
+
+    question = home.run("forget", "--workspace", cwd=one, check=False).stderr
+    for text in (question, home.run("workspaces").stdout, host.command("/memory", cwd=one)["text"]):
+        assert all(name in text for name in ("example.org/acme/app", str(one), str(two)))
+
+    home.run("split", two)
+    assert "Kafka" not in home.run("search", "queue Kafka", cwd=one).stdout
+    assert "The queue is Kafka." in home.run("search", "queue Kafka", cwd=two).stdout
+    home.run("split", "--undo", cwd=two)
+    assert len(said(home, one)) == 2
+    assert "Moved 1 memory" in home.run("move", two).stdout
+    assert "Moved 1 memory" in home.run("move", "example.org/acme/app").stdout
+    assert not [file for file in home.path.rglob("*") if file.is_file() and b"s3cr3t" in file.read_bytes()]
+
+
+def test_two_machines_carry_their_changes_to_each_other(home, second):
+    home.write_row()
+    here, there = repository(home.root / "app", APP), repository(second.root / "src" / "x", "example.org:acme/app")
+    notes = repository(home.root / "notes")
+    for text, cwd in (("edited", here), ("forgotten", here), ("without a remote", notes)):
+        home.run("remember", text, cwd=cwd)
+    assert "Added 3 records" in carry(home, second)
+    edited, forgotten = (record["id"] for record in second.export(cwd=there))
+    assert "notes has 1 memory" in second.run("list", cwd=second.folder("notes")).stdout
+    assert "notes has 1 memory" in second.run("doctor", cwd=second.root / "notes", check=False).stdout
+
+    home.run("edit", edited, "earlier")
+    home.run("forget", forgotten)
+    second.run("edit", edited, "later")
+    second.run("edit", forgotten, "edited after it was forgotten")
+    second.run("remember", "only there", cwd=there)
+    git(notes, "remote", "add", "origin", FORK)
+    assert "1 following their folder" in carry(home, second)
+    assert "1 with a later edit" in carry(second, home)
+    assert said(home, here) == said(second, there) == ["later", "only there"]
+    assert said(second, repository(second.root / "fork", FORK)) == ["without a remote"]
+
+
+def test_an_external_engine_goes_by_project_from_the_first_turn_and_through_an_outage_and_a_crash(home, proxy):
+    config = home.write_row(mode="external", baseUrl=proxy.url)
+    one, two = repository(home.root / "one", APP), repository(home.root / "two", APP)
+    (one / "src").mkdir()
+    with outage(proxy):
+        assert "Queued" in home.run("remember", "before it ever answered", cwd=one / "src").stdout
+    home.run("remember", "in two", cwd=two)
+    assert said(home, two) == ["before it ever answered", "in two"]
+
+    with outage(proxy):
+        with Host(home, config) as host:
+            host.turn("queued", cwd=one)
+            git(one, "remote", "set-url", "origin", FORK)
+            host.turn("after the change", cwd=one)
+        home.kill_daemon()
+    assert said(home, one) == ["before it ever answered", "queued", "after the change"]
+    assert said(home, two) == ["in two"]
+
+
+def test_an_excluded_clone_leaves_the_others_alone_and_an_excluded_project_stays_out_of_an_import(home, second):
+    home.write_row()
+    home.run("remember", "of the app", cwd=repository(home.root / "app", APP))
+    home.run("remember", "of the client", cwd=repository(home.root / "client", FORK))
+    second.write_row(exclude=[str(second.root / "private")])
+    hidden, shown = repository(second.root / "private" / "app", APP), repository(second.root / "app", APP)
+    repository(second.root / "private" / "work" / "client", FORK)
+    second.run("remember", "in the other clone", cwd=shown)
+    assert "1 from an excluded folder" in carry(home, second)
+    assert said(second, shown, "--all") == ["of the app", "in the other clone"]
+    assert "kept out of memory" in second.run("remember", "no", cwd=hidden, check=False).stderr
+    assert said(second, hidden) == []
+
+
+def test_past_sessions_go_to_the_project_that_lay_at_their_path(home):
+    home.write_row()
+    old, clone = repository(home.root / "app", APP), repository(home.root / "clone", APP)
+    home.run("list", cwd=old)
+    now = int(time.time() * 1000)
+    write_log(home.path, "a", old, [turn("in the old one", time=now)], createdAt=now)
+    shutil.rmtree(old)
+    repository(old)
+    assert "no past sessions" in home.run("import", cwd=old).stdout
+    assert "Added 1 turn;" in home.run("import", cwd=clone).stdout
+    assert said(home, clone) == ["in the old one"]
+
+
+def test_long_memories_are_exported_in_small_pages_and_listed_whole(home):
+    home.write_row()
+    lines = [{"id": f"{n}", "kind": "note", "at": "2026-03-01T12:00:00Z", "user": "so on " * 5000} for n in range(60)]
+    (file := home.scratch / "long.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    home.run("import", file, "--here")
+    assert [record["id"] for record in home.export()] == [line["id"] for line in lines]
+    assert len(json.loads(home.run("list", "-n", "55", "--json").stdout)) == 55

@@ -1,0 +1,244 @@
+"""What becomes of a folder's memories when things happen to it on disk."""
+
+import asyncio
+import functools
+import shutil
+import threading
+from contextlib import closing
+
+import pytest
+
+from sidecar.delivery.ledgers import Ledgers
+from sidecar.model.record import Record
+from sidecar.model.settings import parse_settings
+from sidecar.service.projects import marks
+from sidecar.service.workspaces import Workspaces
+from sidecar.system.home import Home
+from tests.support.git import git, repository
+
+APP, FORK = "https://example.org/acme/app.git", "https://example.org/me/fork"
+
+
+class Memory:
+    """Records that undergo each logged move, as those in a store do."""
+
+    def __init__(self, home, ledgers):
+        self.workspaces, self.settings = Workspaces(home, ledgers), parse_settings({"engine": "builtin"})
+        self._moves, self._records = ledgers.moves, []
+
+    def scope(self, folder):
+        return self.workspaces.scope(self.settings, "backend", str(folder))
+
+    def say(self, *folders):
+        """Each says its own name."""
+        for folder in folders:
+            scope = self.scope(folder)
+            record = Record(id="", kind="note", at="", workspace=scope.workspace, folder=scope.folder, user=folder.name)
+            self._records.append((record, len(self._moves.all())))
+
+    def __call__(self, folder):
+        scope = self.scope(folder)
+        asyncio.run(self.workspaces.survey.changes(self.settings))
+        moved = (
+            functools.reduce(lambda record, move: move.applied(record), self._moves.all()[made:], record)
+            for record, made in self._records
+        )
+        return " ".join(record.user for record in moved if record.workspace in (scope.workspace, *scope.parents))
+
+
+@pytest.fixture
+def memory(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    home = Home(tmp_path / "dsh")
+    home.prepare()
+    with closing(Ledgers(home.outbox)) as ledgers:
+        yield Memory(home, ledgers)
+
+
+def plain(folder):
+    folder.mkdir(parents=True)
+    return folder
+
+
+def without_commits(folder):
+    git(folder, "init")
+    return folder
+
+
+@pytest.fixture
+def births(tmp_path):
+    if not marks.birth(plain(tmp_path / "born")):
+        pytest.skip("this file system keeps no birth times")
+
+
+@pytest.mark.parametrize("make", [repository, without_commits, plain])
+@pytest.mark.parametrize("old_path_first", [False, True])
+def test_a_renamed_folder_keeps_its_memories_and_a_new_one_at_its_path_gets_none(
+    memory, tmp_path, births, make, old_path_first
+):
+    memory.say(old := make(tmp_path / "old"))
+    new = old.rename(tmp_path / "new")
+    make(old)
+    if old_path_first:
+        memory.say(old)
+    assert memory(new) == "old"
+    assert memory(old) == "old" * old_path_first
+
+
+@pytest.mark.parametrize("make", [repository, without_commits])
+@pytest.mark.parametrize("has_birth", [False, True])
+def test_a_restored_backup_is_the_same_project_and_an_unrelated_repository_is_not(
+    memory, tmp_path, monkeypatch, make, has_birth
+):
+    if not has_birth:
+        monkeypatch.setattr(marks, "birth", lambda _: None)
+    memory.say(app := make(tmp_path / "app"))
+    backup = shutil.copytree(app, tmp_path / "backup")
+    shutil.rmtree(app)
+    shutil.copytree(backup, app)
+    assert (memory(app), memory(backup)) == ("app", "")
+    shutil.rmtree(app)
+    assert memory(make(app)) == ""
+
+
+def test_an_expired_reflog_another_disk_and_an_empty_mount_point_lose_nothing(memory, tmp_path):
+    memory.say(app := repository(tmp_path / "app"))
+    git(app, "reflog", "expire", "--expire=all", "--all")
+    git(app, "commit", "--allow-empty", "-m", "later")
+    assert memory(app) == "app"
+    away = app.rename(tmp_path / "away")
+    assert memory(plain(app)) == ""
+    app.rmdir()
+    assert memory(away.rename(app)) == "app"
+    copy = shutil.copytree(app, tmp_path / "disk" / "app")
+    shutil.rmtree(app)
+    assert (memory(copy), memory(app / "src")) == ("app", "app")
+
+
+def test_repositories_with_the_same_first_commit_are_told_apart(memory, tmp_path, monkeypatch):
+    for name in ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"):
+        monkeypatch.setenv(name, "2026-03-01T12:00:00Z")
+    for name in ("one", "two"):
+        git(without_commits(tmp_path / name), "commit", "--allow-empty", "-m", "first")
+    memory.say(tmp_path / "one")
+    renamed = (tmp_path / "one").rename(tmp_path / "renamed")
+    assert (memory(tmp_path / "two"), memory(renamed)) == ("", "one")
+
+
+def test_two_projects_from_one_template_part_with_what_was_said_in_each(memory, tmp_path):
+    one, two = repository(tmp_path / "one", APP), repository(tmp_path / "two", "git@example.org:acme/app")
+    git(one, "worktree", "add", tree := tmp_path / "tree")
+    memory.say(one, two, tree)
+    git(one, "worktree", "remove", tree)
+    renamed = one.rename(tmp_path / "renamed")
+    memory.say(renamed, repository(one, APP))
+    assert memory(two) == "one two tree renamed one"
+    git(renamed, "remote", "set-url", "origin", FORK)
+    assert (memory(two), memory(renamed)) == ("two one", "one tree renamed")
+    git(two, "remote", "remove", "origin")
+    assert (memory(one), memory(two)) == ("one", "two")
+
+
+def test_a_second_remote_or_a_new_clone_at_the_same_path_changes_nothing(memory, tmp_path):
+    memory.say(app := repository(tmp_path / "app", APP))
+    git(app, "remote", "rename", "origin", "upstream")
+    git(app, "remote", "add", "backup", FORK)
+    assert memory.scope(app).workspace == "git:example.org/acme/app"
+    shutil.rmtree(app)
+    assert memory(repository(app, APP)) == "app"
+    git(app, "remote", "set-url", "origin", FORK)
+    assert memory(app) == "app"
+
+
+def test_another_project_that_is_cloned_into_an_emptied_folder_starts_empty(memory, tmp_path):
+    memory.say(app := repository(tmp_path / "app", APP))
+    shutil.rmtree(app / ".git")
+    git(app, "clone", repository(tmp_path / "other", FORK), ".")
+    assert memory(app) == ""
+
+
+def test_git_init_in_a_parent_gathers_its_folders_and_they_can_leave_again(memory, tmp_path, births):
+    mono = plain(tmp_path / "mono")
+    api, web, nested = plain(mono / "api"), plain(mono / "web"), repository(mono / "nested")
+    memory.say(mono, api, web, nested)
+    repository(mono, APP)
+    assert (memory(mono), memory(api), memory(nested)) == ("mono api web", "mono api web", "nested")
+    renamed = mono.rename(tmp_path / "renamed")
+    memory.say(plain(renamed / "api" / "src"))
+    assert memory((renamed / "web").rename(tmp_path / "web")) == "web"
+    shutil.rmtree(renamed / ".git")
+    assert (memory(renamed), memory(renamed / "api")) == ("mono", "api src")
+
+
+@pytest.mark.parametrize("layout", ["hub.git", "hub/.bare", "hub/.git"])
+def test_a_bare_hub_its_worktrees_and_its_clones_are_one_project(memory, tmp_path, layout):
+    git(tmp_path, "clone", "--bare", repository(tmp_path / "seed"), hub := tmp_path / layout)
+    git(hub, "remote", "remove", "origin")
+    if hub.name == ".bare":
+        (hub.parent / ".git").write_text("gitdir: ./.bare\n")
+    git(hub, "worktree", "add", tree := tmp_path / "tree")
+    git(tmp_path, "clone", hub.as_uri(), clone := tmp_path / "clone")
+    git(tmp_path, "clone", "clone", second := tmp_path / "second")
+    memory.say(tree, clone, second)
+    assert {memory(folder) for folder in (hub, tree, clone, second)} == {"tree clone second"}
+    git(hub, "remote", "add", "origin", APP)
+    assert (memory(tree), memory(repository(tmp_path / "far", APP))) == ("tree clone second",) * 2
+
+
+def test_worktrees_and_local_clones_stay_with_a_repository_that_is_renamed(memory, tmp_path):
+    app = repository(tmp_path / "app")
+    git(app, "worktree", "add", tree := tmp_path / "tree")
+    git(tmp_path, "clone", app, clone := tmp_path / "clone")
+    memory.say(app, tree, clone)
+    assert memory(moved := tree.rename(tmp_path / "moved")) == "app tree clone"
+    renamed = app.rename(tmp_path / "renamed")
+    assert {memory(folder) for folder in (moved, clone, renamed)} == {"app tree clone"}
+
+
+def test_two_repositories_that_are_each_others_remote_settle_on_one_project(memory, tmp_path):
+    one, two = repository(tmp_path / "one", "../two"), repository(tmp_path / "two", "../one")
+    memory.say(one, two)
+    assert memory.scope(one) == memory.scope(two)
+    assert memory(one) == "one two"
+
+
+def test_a_submodule_reads_its_parent_and_a_repository_that_only_lies_there_does_not(memory, tmp_path):
+    app, lib = repository(tmp_path / "app", APP), repository(tmp_path / "lib", FORK)
+    git(app, "submodule", "add", lib, "vendor/sub")
+    sub, stray = app / "vendor" / "sub", repository(app / "stray")
+    memory.say(app, lib, sub, stray)
+    assert [memory(each) for each in (sub, app, lib, stray)] == ["app lib sub", "app", "lib sub", "stray"]
+
+
+def test_a_folder_that_is_split_off_stays_apart_until_it_joins_again(memory, tmp_path):
+    one, two = repository(tmp_path / "one", APP), repository(tmp_path / "two", APP)
+    memory.say(one, two, plain(one / "docs"))
+    with memory.workspaces.tracking(memory.settings) as tracker:
+        tracker.split(two)
+        tracker.split(one / "docs")
+    memory.say(plain(one / "docs" / "zh"))
+    git(two, "remote", "set-url", "origin", FORK)
+    renamed = one.rename(tmp_path / "renamed")
+    assert [memory(each) for each in (renamed, two, renamed / "docs")] == ["one docs", "two", "zh"]
+    with memory.workspaces.tracking(memory.settings) as tracker:
+        tracker.join(renamed / "docs")
+    assert memory(renamed) == "one docs zh"
+
+
+def test_a_mount_that_hangs_holds_up_one_look_and_no_other_folder(memory, tmp_path, monkeypatch):
+    hung, other = repository(tmp_path / "hung"), repository(tmp_path / "other")
+    released, asked = threading.Event(), []
+
+    def is_folder(path):
+        asked.append(path)
+        return released.wait() if path == hung else True
+
+    async def twice():
+        try:
+            return [await memory.workspaces.survey.present([hung, other]) for _ in range(2)]
+        finally:
+            released.set()
+
+    monkeypatch.setattr("sidecar.service.projects.survey.is_folder", is_folder)
+    assert asyncio.run(twice()) == [[other], [other]]
+    assert asked == [hung, other, other]
