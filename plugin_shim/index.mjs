@@ -5,6 +5,7 @@ import { PROJECTION } from './facts.mjs'
 import { Journals } from './journal.mjs'
 import { Link, isLost } from './link.mjs'
 import { servePanel } from './panel.mjs'
+import { offerTools } from './tools.mjs'
 import { Unacknowledged, within } from './turns.mjs'
 
 /** @import { Event, Message, Session } from './journal.mjs' */
@@ -81,6 +82,7 @@ export async function apply(ctx, config) {
     throw error
   }
   if (since < Infinity) journals.catchUp()
+  if (link.attachment?.active) await offerTools(ctx, link, turns, journals, localZone, tell).catch(tell)
 }
 
 /**

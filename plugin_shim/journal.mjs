@@ -75,6 +75,11 @@ export class Journals {
     return { turn, given }
   }
 
+  /** The messages of the turn that has not ended yet. @param {Session} session */
+  underWay(session) {
+    return this.#of(session).events.filter((event) => event.type !== 'assistant/message')
+  }
+
   /** The message as the user's words, if it is. A goal's first round stands for `/goal TEXT`. @param {Session} session @param {Message} message */
   spoken(session, message) {
     return spoken(this.#of(session), message)

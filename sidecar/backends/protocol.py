@@ -56,6 +56,8 @@ class Capabilities:
     batch_size: int = 1
     # Whether a turn that is sent twice is stored once.
     ignores_repeats: bool = False
+    # Whether its library is `Threaded`, and its records have authors.
+    threads: bool = False
     # Whether it has vaults, in place of users with workspaces.
     vaults: bool = False
     # Why it cannot recall a note in all workspaces, if it cannot.
@@ -140,6 +142,18 @@ class Library(Protocol):
 
     async def known(self, scope: Scope, ids: Sequence[str]) -> set[str] | None:
         """Which of our ids it has stored or forgotten; None if it cannot tell."""
+
+
+@runtime_checkable
+class Threaded(Protocol):
+    """What the library of our own engine can do besides. None of it reaches beyond what a recall does."""
+
+    async def threads(self, scope: Scope, wanted: contract.FindThreads) -> list[contract.RecallItem]: ...
+
+    async def thread(self, scope: Scope, memory: str) -> list[Record]:
+        """Empty for an unknown id."""
+
+    async def quoted(self, scope: Scope, wanted: contract.FindQuote) -> str | None: ...
 
 
 @runtime_checkable

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from sidecar.delivery.outbox_file import OutboxFile
 from sidecar.model.errors import StorageError
 from sidecar.model.record import instant
-from sidecar.model.turn import RecallReport, Turn, Usage
+from sidecar.model.turn import RecallReport, ToolCall, Turn, Usage
 
 RECENT = 200
 # Older reports are kept only to be counted.
@@ -58,6 +58,16 @@ class Given:
                    AND json_extract(report, '$.record') IS NULL""",
                 *(turn.record.id, RECENT, turn.record.session, turn.number),
             )
+
+    def add_call(self, backend: str, session: str | None, call: ToolCall) -> None:
+        """To the report of the session's latest turn."""
+        with contextlib.suppress(StorageError), self._db.transaction(synced=False):
+            self._db.rows(
+                """UPDATE recalls SET report = json_insert(report, '$.calls[#]', json(?))
+                   WHERE seq = (SELECT max(seq) FROM recalls WHERE backend = ? AND session = ?)""",
+                *(json.dumps(call.wire()), backend, session),
+            )
+            self.changes += 1
 
     def recent(self, backend: str, session: str | None = None) -> list[RecallReport]:
         query = "SELECT * FROM recalls WHERE backend = ? AND session = coalesce(?, session) ORDER BY seq DESC LIMIT ?"

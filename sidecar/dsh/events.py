@@ -149,6 +149,15 @@ class RecallPost(SessionPost):
     timeout_ms: float
 
 
+class ToolPost(SessionPost):
+    """`events` are those of the turn so far. `arguments` are as the model wrote them."""
+
+    name: str
+    arguments: object = None
+    events: list[Event]
+    context: list[str]
+
+
 class CommandPost(SessionPost):
     """`given` is the recalled text of the latest turn, and `turn` its number, if the shim saw it."""
 

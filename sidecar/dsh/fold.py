@@ -8,6 +8,7 @@ from sidecar.dsh.events import (
     Event,
     Header,
     RecallPost,
+    ToolPost,
     TurnEnd,
     TurnPost,
     TurnStart,
@@ -54,6 +55,11 @@ def prompt_of(post: RecallPost) -> Prompt | None:
     return Prompt(
         session=post.session, number=post.turn, text="\n\n".join(said), context=post.context, recall_id=post.id
     )
+
+
+def typed_in(post: ToolPost) -> list[str]:
+    """What the user has said in the turn that is under way, if that is on the record."""
+    return [] if not post.events or is_off_record(post, post.events[0].seq) else prompts(_inputs(post.events))
 
 
 def turns_of(header: Header, events: Iterable[Event]) -> Iterator[TurnPost]:

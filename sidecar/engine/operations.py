@@ -22,6 +22,7 @@ from sidecar.engine.ranking.rules import Rule
 from sidecar.engine.recall import Embedder, Recaller, by_words
 from sidecar.engine.requests import Ids
 from sidecar.engine.storage.protocol import Filter, Store
+from sidecar.engine.text import quotes
 from sidecar.engine.text.terms import cost
 from sidecar.model import contract
 from sidecar.model.contract import Stored
@@ -55,6 +56,7 @@ class Operations:
         }
         extension: Routes = [
             (contract.KNOWN, lambda ids, asked: contract.Ids(ids=store.known(ids.scope, asked.ids))),
+            (contract.QUOTE, self._quote),
             (contract.LIST, self._list),
             (contract.SESSIONS, self._sessions),
             (contract.COMPLETE, self._complete),
@@ -139,6 +141,11 @@ class Operations:
     def _thread(self, ids: Ids, memory_id: str) -> list[Record]:
         self._indexer.wait_for_index()
         return self._recaller.thread(ids.scope, memory_id)
+
+    def _quote(self, ids: Ids, asked: contract.FindQuote) -> contract.Quoted:
+        stored = self._store.page(Filter(ids.scope, session=asked.session), None, None, oldest_first=False).records
+        said = (record.user for record in stored if record.kind == "exchange" and not record.member)
+        return contract.Quoted(quote=quotes.find(asked.quote, [*asked.typed, *said]))
 
     def _rules(self, ids: Ids, _: Message) -> contract.Rules:
         self._indexer.wait_for_index()

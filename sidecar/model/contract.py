@@ -138,6 +138,20 @@ class Threads(Message):
     items: list[RecallItem]
 
 
+class FindQuote(Request):
+    """Among what the user typed in a session: its stored turns, and `typed` in the turn that is under way."""
+
+    quote: str
+    session: Name
+    typed: list[str]
+
+
+class Quoted(Message):
+    """As the user wrote it. None unless it is whole sentences of their own prose."""
+
+    quote: str | None
+
+
 class OpenThread(Request):
     memory_id: Name
 
@@ -301,6 +315,7 @@ FORGET_MANY = Route("forget-many", Selection, Ids)
 EDIT = Route("edit", Edit, Edited)
 MOVE = Route("move", Move, Moved)
 THREADS = Route("threads", FindThreads, Threads)
+QUOTE = Route("quote", FindQuote, Quoted)
 THREAD = Route("thread", OpenThread, Thread)
 RULES = Route("rules", Request, Rules)
 DROP_RULES = Route("drop-rules", DropRules, Ids)

@@ -24,6 +24,16 @@ def _spelled(name: str) -> str:
 _TAG = re.compile(
     f"[<＜﹤](?={_spelled('memorycontext')}|{_spelled('systemreminder')}|{_spelled('standing')})", re.IGNORECASE
 )
+# Stored text must not pass for a speaker's line or a thread's heading.
+_LABEL = re.compile(
+    r"^(?=[^\S\n]*(?:User[:']|Quoting |Assistant[:']|Note:|Teammate |\[\d{4}-\d\d-\d\d[^\]\n]* id ))", re.MULTILINE
+)
+
+
+def unlabelled(text: str) -> str:
+    """For text that follows a speaker's label, so that its first line is safe."""
+    first, newline, rest = text.partition("\n")
+    return first + newline + _LABEL.sub("> ", rest)
 
 
 def framed(recalled: str, limit: int, today: str, standing: str = "") -> str:

@@ -85,6 +85,9 @@ class CommonSettings(_Model):
     writeback: bool = Field(
         True, validation_alias=AliasChoices("writeback", "store"), description="Keep completed turns."
     )
+    tools: bool | None = Field(
+        None, description="Offer the model the memory tools. Unset: only with the built-in engine, local or remote."
+    )
     include_subagents: bool = Field(False, description="Recall for and keep subagent sessions too.")
     exclude: Annotated[list[Annotated[Text, AfterValidator(_absolute)]], BeforeValidator(_listed)] = Field(
         [], description="Folders under which nothing is stored, recalled or imported."

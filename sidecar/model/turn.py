@@ -63,6 +63,14 @@ class Turn:
         )
 
 
+class ToolCall(Message):
+    """`memories` are those that the model was given, or the note that it kept."""
+
+    name: str
+    memories: list[str] = []
+    error: str | None = None
+
+
 class RecallReport(Message):
     """What one turn was given. `record` is the memory that the turn became.
 
@@ -80,6 +88,7 @@ class RecallReport(Message):
     # Why it got no thread, if the backend says.
     silence: Silence | None = None
     tokens: int = 0
+    calls: list[ToolCall] = []
     record: str | None = None
     prompt: str | None = None
     text: str | None = None

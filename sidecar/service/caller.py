@@ -50,6 +50,8 @@ class Caller:
     cwd: str | None = None
     inside: Session | None = None
     zone: ZoneInfo | None = None
+    # What the user has typed in the turn under way. Only dsh can tell, so only its calls can quote.
+    typed: list[str] | None = None
 
     @property
     def session(self) -> str | None:

@@ -6,7 +6,19 @@ from dataclasses import dataclass
 from typing import Any, Generic
 
 from sidecar.model.contract import Answer
-from sidecar.service import health, ids, imports, memories, operations, places, queue, rules, team
+from sidecar.service import (
+    health,
+    ids,
+    imports,
+    memories,
+    operations,
+    places,
+    queue,
+    rules,
+    team,
+    tool_notes,
+    tool_reads,
+)
 from sidecar.service.caller import Caller
 from sidecar.service.operations import Operation
 
@@ -39,6 +51,10 @@ TABLE: dict[str, Entry[Any]] = {
         Entry(operations.RecentTurns, health.recent_turns, on_page=True),
         Entry(operations.CheckHealth, health.check_health, on_page=True),
         Entry(operations.ChooseSessions, imports.choose_sessions),
+        Entry(operations.ListTools, tool_reads.list_tools),
+        Entry(operations.SearchThreads, tool_reads.search_threads),
+        Entry(operations.ReadMemory, tool_reads.read_memory),
+        Entry(operations.Note, tool_notes.note),
         Entry(operations.ImportTurns, imports.import_turns),
         Entry(operations.Split, places.split, changes=True),
         Entry(operations.FindLikely, places.find_likely),

@@ -159,8 +159,10 @@ async def test_the_check_waits_for_request_timeout_but_a_verified_bridge_is_not_
         await rig.attach(external(proxy.url))
         proxy.inject("*", Fault(until=(release := threading.Event())))
         await rig.attach(external(proxy.url))
+        hasty = await rig.attach(external(proxy.url, requestTimeoutMs=100))
+        assert "did not answer within 0.1 s" in hasty.destination.notices()[0]
         with pytest.raises(BackendError, match=r"did not answer within 0\.1 s"):
-            await rig.attach(external(proxy.url, requestTimeoutMs=100))
+            await rig.attach(external(f"{proxy.url}/never-verified", requestTimeoutMs=100))
         release.set()
 
 

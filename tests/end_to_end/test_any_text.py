@@ -43,7 +43,8 @@ def test_a_huge_paste_is_cut_with_a_mark_and_blocks_nothing(home):
     host.turn("And then a short one.")
     huge, short = home.wait_for_records(2)
     assert 99_900 < len(huge["user"]) <= 100_000
-    assert huge["user"].endswith(CUT_MARK)
+    assert CUT_MARK in huge["user"]
+    assert huge["user"].endswith("👍🏽 line of a log")
     assert short["user"] == "And then a short one."
 
 

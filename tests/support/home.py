@@ -13,6 +13,7 @@ from typing import Any, Self
 
 import psutil
 
+from sidecar.engine import models
 from sidecar.system.home import Home, write_private
 from tests.support.child import Child
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
@@ -70,8 +71,8 @@ class ThrowawayHome:
         self.run("install", "--engine=builtin", "--no-model", *settings)
 
     def install_with_defaults(self) -> None:
-        """No setting, and the default embedding model, which is downloaded once into the checkout's cache."""
-        self.env["HF_HOME"] = str(CHECKOUT / ".cache" / "huggingface")
+        """No setting, and the default embedding models, which are downloaded once into the machine's cache."""
+        self.env["HF_HUB_CACHE"] = str(models.cache())
         # The download needs the machine's own proxy, mirror and certificate variables.
         sys.stderr.write(self.run("install", "--engine=builtin", env={**os.environ, **self.env}).stderr)
 

@@ -50,6 +50,20 @@ class Request:
         texts = _texts([message for message in self.messages if message["role"] == "user"])
         return [text for text in texts if text.startswith(OPENING)]
 
+    @property
+    def tool_results(self) -> list[str]:
+        """In either of the two APIs."""
+        parts = [
+            part
+            for message in self.messages
+            for part in (message["content"] if isinstance(message["content"], list) else [message])
+        ]
+        return [
+            "".join(_texts([part]))
+            for part in parts
+            if "tool" in (part.get("role"), part.get("type", "")[:4]) and "content" in part
+        ]
+
 
 def _texts(content: object) -> Iterator[str]:
     if isinstance(content, str):

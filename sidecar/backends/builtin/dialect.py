@@ -18,11 +18,11 @@ _REMAINS = "Nobody can recall it now, but the server's disks and backups may hol
 
 
 class EngineDialect:
-    capabilities = Capabilities(batch_size=100, ignores_repeats=True)
+    capabilities = Capabilities(batch_size=100, ignores_repeats=True, threads=True)
     can_be_slow = False
 
     async def store(self, bridge: Bridge, scope: Scope, turns: Sequence[Turn]) -> Receipt:
-        if len(turns) > 1 or turns[0].record.edited_at:
+        if len(turns) > 1 or turns[0].record.edited_at or turns[0].record.author != "user":
             await bridge.ask(contract.REMEMBER_MANY, scope, contract.Records(records=[turn.whole for turn in turns]))
             return Receipt(len(turns), 0)
         record = turns[0].whole
@@ -79,6 +79,15 @@ class EngineLibrary:
 
     async def forget(self, scope: Scope, selection: Selection) -> Erased:
         return Erased((await self._ask(contract.FORGET_MANY, scope, selection)).ids)
+
+    async def threads(self, scope: Scope, wanted: contract.FindThreads) -> list[RecallItem]:
+        return (await self._ask(contract.THREADS, scope, wanted)).items
+
+    async def thread(self, scope: Scope, memory: str) -> list[Record]:
+        return (await self._ask(contract.THREAD, scope, contract.OpenThread(memory_id=memory))).turns
+
+    async def quoted(self, scope: Scope, wanted: contract.FindQuote) -> str | None:
+        return (await self._ask(contract.QUOTE, scope, wanted)).quote
 
     async def rules(self, scope: Scope) -> contract.Rules:
         return await self._ask(contract.RULES, scope, Request())

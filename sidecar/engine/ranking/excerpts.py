@@ -8,6 +8,7 @@ from typing import Self
 
 from sidecar.engine.storage.index import Entry
 from sidecar.engine.text import prose, terms, turns
+from sidecar.model.frame import unlabelled
 from sidecar.model.record import Record
 from sidecar.model.text import storable
 
@@ -16,8 +17,6 @@ SEPARATOR = "\n\n"
 REQUEST_TOKENS = 24
 
 _BLANK = re.compile(r"[ \t]*\n\s*\n|[ \t]+\n|\n[-─=*_]{3,}(?=\n)")
-# Stored text must not pass for a speaker's line or a thread's heading.
-_LABEL = re.compile(r"^(?=[^\S\n]*(?:User:|Assistant[:']|Note:|Teammate |\[\d{4}-\d\d-\d\d[^\]\n]* id ))", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -122,5 +121,4 @@ def _joined(turn: Entry, numbers: list[int], side: range) -> str:
         piece = turn.text[rows["start"][number] : rows["end"][number]]
         text = f"{text.rstrip()} … {piece.lstrip()}" if gap else text + piece
     text = _BLANK.sub("\n", text.strip()) + " …" * (numbers[-1] != side[-1])
-    first, newline, rest = text.partition("\n")
-    return first + newline + _LABEL.sub("> ", rest)
+    return unlabelled(text)

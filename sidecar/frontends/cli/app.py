@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from sidecar import __version__
-from sidecar.frontends.cli import doctor, install, memories, process, projects, queue, rules, team, transfer, ui
+from sidecar.frontends.cli import doctor, install, mcp, memories, process, projects, queue, rules, team, transfer, ui
 
 app = typer.Typer(
     help="Memory across sessions for DeepSeek Harness (dsh).",
@@ -32,6 +32,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "move": projects.move,
     "split": projects.split,
     "ui": ui.ui,
+    "mcp": mcp.mcp,
     "export": transfer.export,
     "import": transfer.import_memories,
     "logs": process.logs,
