@@ -48,7 +48,7 @@ class Request:
     def memories(self) -> list[str]:
         """The framed blocks that the user's side of `messages` carries."""
         texts = _texts([message for message in self.messages if message["role"] == "user"])
-        return [text for text in texts if text.startswith(OPENING)]
+        return [text for text in texts if text.startswith(OPENING) and text not in self.tool_results]
 
     @property
     def tool_results(self) -> list[str]:
