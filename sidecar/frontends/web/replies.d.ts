@@ -24,6 +24,20 @@ interface Session {
   prompt: string
 }
 
+interface Rule {
+  id: string
+  kind: Memory['kind']
+  at: string
+  text: string
+  author: 'user' | 'assistant'
+  everywhere: boolean
+  fits: boolean
+  dropped: boolean
+  referent: string | null
+  later: string | null
+  retiredBy: string | null
+}
+
 interface Usage {
   at: string
   turns: number
@@ -38,6 +52,7 @@ interface Turn {
   workspace: string | null
   ms: number
   chars: number
+  silence: 'no_subject' | 'follow_up' | 'no_match' | 'unrelated' | 'already_given' | 'no_room' | null
   tokens: number
   prompt: string | null
   memories: string[]
@@ -71,6 +86,8 @@ interface Replies {
   open: { record: Memory; thread: Memory[] }
   sessions: { sessions: Session[] }
   search: { hits: { record: Memory; passage: string }[]; more: boolean }
+  rules: { rules: Rule[]; given: string | null; tokens: number; budget: number }
+  'rules/drop': Rule
   turns: { turns: Turn[]; usage: Usage[] }
   health: { backend: Backend; others: Backend[]; revision: string }
   remember: { record: Memory; waiting: string | null }

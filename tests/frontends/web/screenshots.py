@@ -125,9 +125,12 @@ def photograph(browser: Browser, story: Story) -> None:
             save(page, "ui")
             if story is not ENGLISH:
                 return
+            reader.button("standing").click()
+            expect(page.locator("#standing .exact")).to_be_visible()
+            save(page, "standing")
             reader.button("turns").click()
             page.locator("summary").first.click()
-            expect(page.locator(".exact")).to_be_visible()
+            expect(page.locator("#turns .exact")).to_be_visible()
             save(page, "turns")
             panel = open_panel(page, start_web(Dsh(home, model))[1], "Memory")
             expect(panel.get_by_role("article").first).to_be_visible()

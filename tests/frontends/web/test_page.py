@@ -244,6 +244,9 @@ def test_a_note_for_every_workspace_has_a_place_of_its_own(scene: Scene, visit: 
     page.get_by_role("button", name="Save").click()
     page.get_by_role("radio", name="Global notes 1").check()
     expect(page.locator("article .text")).to_have_text(["Spell colour with a u."])
+    # It would stand in the other tests' workspaces.
+    Reader(page, "en").forget(page.get_by_role("article"))
+    expect(page.get_by_role("article")).to_have_count(0)
 
 
 def test_stored_text_stays_text_wherever_it_shows(scene: Scene, visit: Visit) -> None:
@@ -295,6 +298,7 @@ def test_recent_turns_show_their_prompts_and_let_a_memory_be_put_right(scene: Sc
     expect(page.locator(".chart .used")).to_have_count(2)
     for row in rows.all():
         row.locator("summary").click()
+    expect(rows.nth(0).locator(".inside p").first).to_have_text(re.compile("|".join(words["silences"].values())))
     expect(rows.nth(1)).to_contain_text("HTTP 500")
     expect(rows.nth(2).locator(".exact")).to_contain_text("heron")
     assert "psst" not in page.content()
@@ -310,6 +314,29 @@ def test_recent_turns_show_their_prompts_and_let_a_memory_be_put_right(scene: Sc
     expect(rows.locator(".exact")).to_have_count(0)
     # What the daemon held in memory has gone, and the stored turn's prompt is looked up.
     expect(rows.locator(".prompt")).to_have_text(["Zebras?", words["promptNotKept"], words["promptNotKept"]])
+
+
+def test_standing_shows_what_a_session_begins_with_and_lets_it_be_changed(scene: Scene, read: Read) -> None:
+    folder = scene.project(uuid.uuid4().hex, {"user": "From now on, always use pnpm.", "assistant": "Understood."})
+    reader = read(scene.client.link(folder))
+    page, exact = reader.page, reader.page.locator("#standing .exact")
+
+    reader.button("standing").click()
+    expect(reader.card("pnpm")).to_contain_text(reader.words["yourWords"])
+    reader.button("addNote").click()
+    page.locator("textarea").fill("Prices are in euros.")
+    reader.button("save").click()
+    expect(reader.card("euros")).to_contain_text(reader.words["yourNote"])
+    reader.edit(reader.card("euros"), "Prices are in cents.")
+    reader.button("drop", reader.card("pnpm")).click()
+    expect(exact).not_to_contain_text("pnpm")
+    expect(exact).to_contain_text("cents")
+    with Host(scene.home, cwd=folder) as host:
+        assert host.turn("Zebras?", reason="aborted").recalled == exact.text_content()
+    assert 0 < float(page.get_by_role("meter").get_attribute("value")) < 300
+
+    reader.button("undo", reader.card("pnpm")).click()
+    expect(exact).to_contain_text("pnpm")
 
 
 def test_an_outage_leads_the_page_and_loses_nothing_typed(scene: Scene, visit: Visit) -> None:

@@ -9,12 +9,13 @@ import { choice, choose, spot } from './kept.js'
 import { otherLanguage, switchLanguage, t, translatePage } from './language.js'
 import { leaveMemories, loadMemories } from './memories.js'
 import { loadPlaces } from './places.js'
+import { loadStanding } from './standing.js'
 import { loadTurns } from './turns.js'
 import { chooseAtFirst } from './workspaces.js'
 
 const HEALTH_EVERY_MS = 2000
 /** @type {Record<string, () => Promise<void>>} */
-const LOADERS = { memories: loadMemories, turns: loadTurns }
+const LOADERS = { memories: loadMemories, standing: loadStanding, turns: loadTurns }
 
 const root = document.documentElement
 const tabs = [...byId('views').querySelectorAll('button')]

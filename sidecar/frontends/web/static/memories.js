@@ -88,7 +88,7 @@ function startOver(change, pause = 0) {
   source = undefined
   more.hidden = true
   scrollTo(0, 0)
-  loadList(pause)
+  if (shown) loadList(pause)
 }
 
 function showNewest() {

@@ -77,15 +77,16 @@ function outcome({ error, chars, tokens, memories }) {
 
 /** @param {Turn} turn @param {AbortSignal} signal @returns {Promise<Child[]>} */
 async function explained(turn, signal) {
-  const { error, chars, text, memories } = turn
+  const { error, chars, text, memories, silence } = turn
   const session = element('p', { class: 'path' }, `${t.session} ${turn.session}`)
   if (error) return [notice(error, 'failure'), session]
-  if (!chars) return [element('p', { class: 'muted' }, t.nothingFitted), session]
+  const why = element('p', { class: 'muted' }, silence ? t.silences[silence] : t.nothingFitted)
+  if (!chars) return [why, session]
   const exact =
     text === null
       ? [element('p', { class: 'muted' }, t.textGone)]
       : [element('h3', {}, t.exactText), element('div', { class: 'text exact' }, text)]
-  return [...(await sources(memories, signal)), ...exact, session]
+  return [silence && why, ...(await sources(memories, signal)), ...exact, session]
 }
 
 /** @param {string[]} ids @param {AbortSignal} signal @returns {Promise<Child[]>} */

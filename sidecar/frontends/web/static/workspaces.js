@@ -14,7 +14,13 @@ const nextSignal = newestOnly()
 
 /** @returns {Choice} */
 export function chosen() {
-  return spot.choice ?? { workspace: here, allWorkspaces: false }
+  const choice = spot.choice ?? { workspace: here, allWorkspaces: false }
+  return offersAll() ? choice : { ...choice, allWorkspaces: false }
+}
+
+/** What stands is always one workspace's. */
+function offersAll() {
+  return spot.view !== 'standing'
 }
 
 /** @param {() => void} listener */
@@ -51,9 +57,9 @@ function draw(found) {
       const count = found && (counts.get(workspace) ?? 0)
       return row({ workspace, allWorkspaces: false }, nameOf(workspace), count)
     })
-  if (found) {
+  if (found && offersAll()) {
     const total = found.reduce((sum, { count }) => sum + count, 0)
-    rows.unshift(row({ workspace: here, allWorkspaces: true }, t.allWorkspaces, total))
+    rows.unshift(row({ workspace: inDsh ? chosen().workspace : here, allWorkspaces: true }, t.allWorkspaces, total))
   }
   const hadFocus = list.contains(document.activeElement)
   fill(list, ...rows)
