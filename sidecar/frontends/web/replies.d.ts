@@ -45,6 +45,12 @@ interface Usage {
   tokens: number
 }
 
+interface ToolCall {
+  name: string
+  memories: string[]
+  error: string | null
+}
+
 interface Turn {
   at: string
   session: string
@@ -54,6 +60,7 @@ interface Turn {
   chars: number
   silence: 'no_subject' | 'follow_up' | 'no_match' | 'unrelated' | 'already_given' | 'no_room' | null
   tokens: number
+  calls: ToolCall[]
   prompt: string | null
   memories: string[]
   error: string | null

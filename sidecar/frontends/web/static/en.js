@@ -106,6 +106,7 @@ export const en = {
   silentTurns: 'of turns were given nothing',
   noTurnsThatDay: 'no turns',
   promptNotKept: 'The prompt was not kept',
+  modelCalled: 'The model called',
   exactText: 'Exactly what the model was given',
   givenNothing: 'Nothing given',
   nothingFitted: 'Nothing was relevant, or the session had it already.',

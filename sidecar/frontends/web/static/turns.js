@@ -43,7 +43,7 @@ function row() {
 
   async function unfold() {
     const signal = nextSignal()
-    const parts = details.open ? await explained(current, signal) : []
+    const parts = details.open ? await everything(current, signal) : []
     if (!signal.aborted) update(inside, ...parts)
   }
 
@@ -60,9 +60,10 @@ function row() {
 function headline(turn) {
   const place = element('bdi', { title: pathOf(turn.workspace) }, nameOf(turn.workspace))
   const when = element('time', { datetime: turn.at }, moment(turn.at))
+  const calls = turn.calls.flatMap(({ name }) => [' ', element('code', {}, name)])
   return [
     element('span', { class: turn.prompt ? 'prompt' : 'prompt muted', dir: 'auto' }, turn.prompt ?? t.promptNotKept),
-    element('span', { class: 'where muted' }, place, ` · ${t.turn(turn.turn)} · `, when),
+    element('span', { class: 'where muted' }, place, ` · ${t.turn(turn.turn)} · `, when, ...calls),
     element('span', { class: turn.error ? 'given bad' : turn.chars ? 'given' : 'given muted' }, outcome(turn)),
     element('span', { class: 'took muted' }, `${numeral(Math.round(turn.ms))} ${t.milliseconds}`),
   ]
@@ -76,17 +77,29 @@ function outcome({ error, chars, tokens, memories }) {
 }
 
 /** @param {Turn} turn @param {AbortSignal} signal @returns {Promise<Child[]>} */
-async function explained(turn, signal) {
+async function everything(turn, signal) {
+  const parts = await Promise.all([recalled(turn, signal), ...turn.calls.map((call) => called(call, signal))])
+  return [...parts.flat(), element('p', { class: 'path' }, `${t.session} ${turn.session}`)]
+}
+
+/** @param {ToolCall} call @param {AbortSignal} signal @returns {Promise<Child[]>} */
+async function called({ name, memories, error }, signal) {
+  const heading = element('h3', {}, `${t.modelCalled} `, element('code', {}, name))
+  if (error) return [heading, notice(error, 'failure')]
+  return [heading, ...(memories.length ? await sources(memories, signal) : [notice(t.nothingFound)])]
+}
+
+/** @param {Turn} turn @param {AbortSignal} signal @returns {Promise<Child[]>} */
+async function recalled(turn, signal) {
   const { error, chars, text, memories, silence } = turn
-  const session = element('p', { class: 'path' }, `${t.session} ${turn.session}`)
-  if (error) return [notice(error, 'failure'), session]
+  if (error) return [notice(error, 'failure')]
   const why = element('p', { class: 'muted' }, silence ? t.silences[silence] : t.nothingFitted)
-  if (!chars) return [why, session]
+  if (!chars) return [why]
   const exact =
     text === null
       ? [element('p', { class: 'muted' }, t.textGone)]
       : [element('h3', {}, t.exactText), element('div', { class: 'text exact' }, text)]
-  return [silence && why, ...(await sources(memories, signal)), ...exact, session]
+  return [silence && why, ...(await sources(memories, signal)), ...exact]
 }
 
 /** @param {string[]} ids @param {AbortSignal} signal @returns {Promise<Child[]>} */

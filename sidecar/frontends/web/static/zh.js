@@ -102,6 +102,7 @@ export const zh = {
   silentTurns: '的轮次未提供记忆',
   noTurnsThatDay: '没有对话',
   promptNotKept: '提问未保存',
+  modelCalled: '模型调用了',
   exactText: '提供给模型的原文',
   givenNothing: '未提供记忆',
   nothingFitted: '没有相关的记忆，或者该会话中已经有了。',
