@@ -14,7 +14,7 @@ from typing import Any
 from sidecar.engine import requests
 from sidecar.engine.errors import StaleEditError
 from sidecar.engine.indexer import Indexer
-from sidecar.engine.ranking import standing
+from sidecar.engine.ranking import standing, threads
 from sidecar.engine.ranking.excerpts import SEPARATOR, Excerpt
 from sidecar.engine.ranking.query import Query
 from sidecar.engine.ranking.recall import Reader
@@ -229,7 +229,10 @@ class Operations:
             page = page.followed_by(part)
             if not (part.next and part.records):
                 break
-        return page
+        if not asked.threaded:
+            return page
+        with self._store.snapshot(wanted) as index:
+            return page.model_copy(update={"follows": threads.links(index, [record.id for record in page.records])})
 
     def _sessions(self, ids: Ids, asked: SessionListing) -> contract.Sessions:
         wanted = Filter(ids.scope, asked.all_workspaces)

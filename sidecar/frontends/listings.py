@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
 from sidecar.frontends.display import count, local_time, one_line, summary
-from sidecar.model.contract import Rules, Silence
+from sidecar.model.contract import Rule, Rules, Silence
 from sidecar.model.record import Page, Record, SessionSummary
 from sidecar.model.scope import GLOBAL, plain_name
 from sidecar.service.operations import Found, Opened, Remembered
@@ -87,6 +87,12 @@ def describe_rules(listed: Rules, places: Places) -> Iterator[str]:
                 yield f"  {label}: {one_line(text, 300)}"
     if any(not (rule.fits or rule.dropped or rule.retired_by) for rule in listed.rules):
         yield f"\nNot all fit in {listed.budget} tokens, so a session gets those closest to its first prompt."
+
+
+def describe_dropping(rule: Rule, command: str) -> list[str]:
+    if not rule.dropped:
+        return [f"Stands again: {one_line(rule.text, 200)}"]
+    return [f"Dropped: {one_line(rule.text, 200)}", f"`{command} rules restore {rule.id}` undoes that."]
 
 
 def describe_page(page: Page, places: Places, *, narrowed: bool) -> Iterator[str]:

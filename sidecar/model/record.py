@@ -77,6 +77,7 @@ class Listing(Selection):
     limit: int = 100
     cursor: str | None = None
     oldest_first: bool = False
+    threaded: bool = False
 
 
 class Page(Message):
@@ -84,8 +85,8 @@ class Page(Message):
 
     records: list[Record]
     next: str | None
-    # For each follow-up among the records, the id of the turn that began its thread.
-    threads: dict[str, str] = {}
+    # If `threaded`: for each record that carries on a thread, the id of the turn before it.
+    follows: dict[str, str] = {}
     unreadable: int = 0
 
     def followed_by(self, more: Self) -> Self:

@@ -4,7 +4,7 @@ import secrets
 import time
 from dataclasses import replace
 
-from sidecar.backends.protocol import BackendError
+from sidecar.backends.protocol import BackendError, Threaded
 from sidecar.delivery.outbox import Item
 from sidecar.model import contract
 from sidecar.model.errors import InvalidRequestError, NotFoundError, SidecarError, UnsupportedError
@@ -54,6 +54,9 @@ async def open_memory(caller: Caller, request: Open) -> Opened:
     library, name = await caller.library(scope), await whole_id(caller, scope, "id", request.id)
     if not (found := (await library.page(scope, Listing(ids=[name], all_workspaces=True))).records):
         raise unknown([request.id])
+    if found[0].session and isinstance(library, Threaded):
+        thread = await library.thread(replace(scope, workspace=found[0].workspace), name)
+        return Opened(record=found[0], thread=thread or found)
     return Opened(record=found[0], thread=found)
 
 

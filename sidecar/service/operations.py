@@ -111,7 +111,14 @@ class Search(Scoped, Operation[Found]):
     explain: bool = False
 
 
-class ListRules(Scoped, Operation[Rules]):
+class Standing(Rules):
+    """`given` is `standing` as the model gets it, and `tokens` is its share of the budget."""
+
+    given: str | None
+    tokens: int
+
+
+class ListRules(Scoped, Operation[Standing]):
     route = "rules"
 
 

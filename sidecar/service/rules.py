@@ -1,15 +1,20 @@
 """Seeing what stands, and dropping some of it."""
 
+from sidecar.backends.protocol import Recalled
 from sidecar.model import contract
 from sidecar.model.errors import NotFoundError
+from sidecar.model.text import estimated_tokens
 from sidecar.service.caller import Caller
 from sidecar.service.ids import whole_id
-from sidecar.service.operations import DropRule, ListRules
+from sidecar.service.operations import DropRule, ListRules, Standing
+from sidecar.service.recall import injection
 
 
-async def list_rules(caller: Caller, request: ListRules) -> contract.Rules:
+async def list_rules(caller: Caller, request: ListRules) -> Standing:
     scope = caller.scope(request)
-    return await (await caller.library(scope)).rules(scope)
+    listed = await (await caller.library(scope)).rules(scope)
+    given = injection(caller, Recalled(standing=listed.standing))
+    return Standing(**dict(listed), given=given, tokens=estimated_tokens(listed.standing))
 
 
 async def drop(caller: Caller, request: DropRule) -> contract.Rule:

@@ -105,3 +105,10 @@ def test_sessions_are_listed_edited_and_forgotten(memory):
     assert "dsh: It's planned." in memory("list")
     assert "--yes" in memory("forget --workspace", "error")
     assert memory(f"forget --session {other.session[:16]}").startswith("Forgot 1 memory.")
+
+
+def test_a_rule_is_dropped_and_restored(memory):
+    note = memory.remember("Prices are in cents.")
+    assert f"`/memory rules restore {note}`" in memory(f"rules drop {note[:6]}")
+    assert "dropped" in memory("rules")
+    assert memory(f"rules restore {note}") == "Stands again: Prices are in cents."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from sidecar.engine.storage.index import Entry, Index
 from sidecar.engine.text import prose, terms, turns
@@ -77,3 +78,10 @@ def of_record(index: Index, record_id: str, reach: int = 2 * REACH) -> Thread | 
     """The thread that holds the record with this id."""
     entries = index.load(index.find([record_id]))[:1]
     return next(iter(around(index, entries, reach).values()), None)
+
+
+def links(index: Index, record_ids: Sequence[str]) -> dict[str, str]:
+    """For each of these records that carries on a thread, the id of the turn before it."""
+    found = around(index, index.load(index.find(record_ids)), reach=2).values()
+    pairs = {later.record.id: earlier.record.id for thread in found for earlier, later in pairwise(thread.turns)}
+    return {name: pairs[name] for name in record_ids if name in pairs}

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from sidecar.frontends.cli.shared import AsJson, Profile, attached, say
-from sidecar.frontends.display import one_line, to_json
-from sidecar.frontends.listings import Places, describe_rules
+from sidecar.frontends.display import to_json
+from sidecar.frontends.listings import Places, describe_dropping, describe_rules
 from sidecar.service.operations import DropRule, ListRules
 
 app = typer.Typer(rich_markup_mode=None)
@@ -33,7 +33,7 @@ def drop(context: typer.Context, rule: Id, profile: Profile = None) -> None:
     """Stop giving it to new sessions. Its exchange is not forgotten."""
     with attached(profile or context.obj) as client:
         dropped = client.ask(DropRule(id=rule))
-    say(f"Dropped: {one_line(dropped.text, 200)}\n`dsh-memory rules restore {dropped.id}` undoes that.")
+    say("\n".join(describe_dropping(dropped, "dsh-memory")))
 
 
 @app.command()
@@ -41,4 +41,4 @@ def restore(context: typer.Context, rule: Id, profile: Profile = None) -> None:
     """Let a dropped or retired one stand again."""
     with attached(profile or context.obj) as client:
         restored = client.ask(DropRule(id=rule, dropped=False))
-    say(f"Stands again: {one_line(restored.text, 200)}")
+    say("\n".join(describe_dropping(restored, "dsh-memory")))

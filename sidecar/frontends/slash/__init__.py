@@ -20,6 +20,7 @@ _VERBS: dict[str, Callable[[Line], Awaitable[Iterable[str]]]] = {
     "list": memories.list_memories,
     "show": memories.show,
     "sessions": memories.sessions,
+    "rules": memories.rules,
     "remember": memories.remember,
     "edit": memories.edit,
     "forget": memories.forget,

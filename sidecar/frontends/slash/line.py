@@ -12,7 +12,7 @@ from sidecar.service.operations import Locate, Operation
 from sidecar.service.table import perform
 
 USAGE = (
-    "/memory status | why | search TEXT | list | show ID | sessions | remember TEXT | edit ID TEXT | forget ID"
+    "/memory status | why | search TEXT | list | show ID | sessions | rules | remember TEXT | edit ID TEXT | forget ID"
     " | off | on"
 )
 

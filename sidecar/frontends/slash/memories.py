@@ -10,7 +10,7 @@ from sidecar.frontends.places import describe_place
 from sidecar.frontends.slash.line import Line, Options
 from sidecar.frontends.slash.session import still_has
 from sidecar.model.errors import SidecarError
-from sidecar.service.operations import Complete, Edit, ListSessions, Locate, Open, Remember, Search
+from sidecar.service.operations import Complete, DropRule, Edit, ListRules, ListSessions, Locate, Open, Remember, Search
 
 
 async def search(line: Line) -> Iterable[str]:
@@ -47,6 +47,15 @@ async def sessions(line: Line) -> Iterable[str]:
     options = line.options("--limit", "--all", text=False)
     found = await line.ask(ListSessions(limit=options.number("--limit", 20), all_workspaces="--all" in options))
     return listings.describe_sessions(found.sessions, await line.places(everywhere="--all" in options))
+
+
+async def rules(line: Line) -> Iterable[str]:
+    match line.options(text=None).text.split():
+        case []:
+            return listings.describe_rules(await line.ask(ListRules()), await line.places(everywhere=False))
+        case ["drop" | "restore" as verb, start]:
+            return listings.describe_dropping(await line.ask(DropRule(id=start, dropped=verb == "drop")), "/memory")
+    raise SidecarError("usage: /memory rules [drop ID | restore ID]")
 
 
 async def remember(line: Line) -> Iterable[str]:

@@ -25,23 +25,19 @@ async def why(line: Line) -> list[str]:
     line.options(text=False)
     # A turn off the record leaves no report, so the latest report may be an older turn's.
     last = next((report for report in await _reports(line) if line.post.turn in (None, report.turn)), None)
-    if not line.post.given:
-        return _why_nothing(line, last)
-    if not last:
-        return ["The last turn was given this:", *line.post.given]
-    sources = await _sources(line, last.memories)
-    return [
-        f"The last turn was given this, in {last.ms:.0f} ms:",
-        *sources,
-        *line.post.given,
-        *describe_silence(last.silence),
-    ]
+    given = await _why_given(line, last) if line.post.given else _why_nothing(line, last)
+    for call in last.calls if last else ():
+        given.append(f"\nThe model called {call.name}" + (f", which failed: {call.error}" if call.error else "."))
+        given += await _sources(line, call.memories)
+    return given
 
 
 async def still_has(line: Line, forgotten: Collection[str]) -> list[str]:
     """Forgetting takes nothing out of a conversation that is under way."""
     reports = await _reports(line)
-    if any(memory in forgotten for report in reports for memory in (*report.memories, report.record)):
+    had = {memory for report in reports for memory in (*report.memories, report.record)}
+    had |= {memory for report in reports for call in report.calls for memory in call.memories}
+    if not had.isdisjoint(forgotten):
         return ["This session still has that text, until it is compacted; a new session will not."]
     return ["If this session was given that text, it still has it."] if any(each.chars for each in reports) else []
 
@@ -54,6 +50,19 @@ def _is_off(line: Line) -> str | None:
     if line.caller.is_excluded:
         return "off for this folder, by the setting `exclude`"
     return "off for this session" if is_off(line.post.switches) else None
+
+
+async def _why_given(line: Line, last: RecallReport | None) -> list[str]:
+    if not last:
+        return ["The last turn was given this:", *line.post.given]
+    sources = await _sources(line, last.memories)
+    return [
+        f"The last turn was given this, in {last.ms:.0f} ms:",
+        *sources,
+        *(["\nIn these words:"] if sources else []),
+        *line.post.given,
+        *describe_silence(last.silence),
+    ]
 
 
 def _why_nothing(line: Line, last: RecallReport | None) -> list[str]:
@@ -71,5 +80,5 @@ async def _sources(line: Line, ids: list[str]) -> list[str]:
         page = await line.ask(ListMemories(ids=ids, all_workspaces=True, limit=1000))
         records = sorted(page.records, key=lambda record: ids.index(record.id))
         gone = [f"{name}  (forgotten since)" for name in ids if all(record.id != name for record in records)]
-        return [*describe_records(records, await line.places(everywhere=False)), *gone, "\nIn these words:"]
+        return [*describe_records(records, await line.places(everywhere=False)), *gone]
     return [f"From: {' '.join(ids)}"]

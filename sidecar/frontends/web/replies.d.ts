@@ -89,7 +89,7 @@ interface Backend {
 interface Replies {
   here: { workspace: string | null; folders: Record<string, string> }
   workspaces: { workspaces: Workspace[] }
-  list: { records: Memory[]; next: string | null; threads: Record<string, string> }
+  list: { records: Memory[]; next: string | null; follows: Record<string, string> }
   open: { record: Memory; thread: Memory[] }
   sessions: { sessions: Session[] }
   search: { hits: { record: Memory; passage: string }[]; more: boolean }

@@ -12,6 +12,7 @@ def fill(home):
     home.write_row()
     turns = [
         ("aaaa1111", "session-one", 1, "Plan the invoice export.", LONG),
+        ("cccc", "session-one", 1, "still broken", "Now it streams."),
         ("aaaa2222", "session-two", 2, "Tune the cache.", "Done."),
         ("bbbb", "session-one", 3, "Which currency do refunds use?", "Euros."),
         ("bbbb-longer", None, 4, "Rotate the keys.", "Done."),
@@ -32,14 +33,14 @@ def ids(home, *options):
 def test_sessions_dates_and_whole_memories(home):
     fill(home)
     assert re.fullmatch(
-        "session-one .* 2 memories\n  Plan the invoice export.\nsession-two .* 1 memory\n  Tune the cache.\n",
+        "session-one .* 3 memories\n  Plan the invoice export.\nsession-two .* 1 memory\n  Tune the cache.\n",
         home.run("sessions").stdout,
     )
     assert ids(home, "--since", "2026-03-02", "--session", "session-o") == ["bbbb"]
     assert "is not a date" in home.run("list", "--since", "soon", check=False).stderr
     shown = home.run("show", "aaaa1", cwd=home.folder("elsewhere")).stdout
     assert "session session-one" in shown
-    assert LONG.split()[-2:] == shown.split()[-2:]
+    assert re.search(r"aaaa1111 .*\(this one\).*the end\..*cccc .*still broken.*Now it streams\.\n$", shown, re.DOTALL)
     assert shown.count("word") == 200
 
 
@@ -55,7 +56,7 @@ def test_the_start_of_an_id_does_only_where_it_can_mean_one_thing(home):
     assert "several ids begin with session-" in refusal("forget", "--session", "session-")
     assert "at least its first 4 characters" in refusal("forget", "b")
     assert home.run("edit", "aaaa2", "Tune Redis.").stdout == "Changed aaaa2222.\n"
-    home.run("forget", "bbbb", "aaaa1")
+    home.run("forget", "bbbb", "aaaa1", "cccc")
     assert "no memory has the id bbbb" in refusal("forget", "bbbb")
     home.run("forget", "--session", "session-t")
     assert ids(home) == ["bbbb-longer"]

@@ -60,6 +60,19 @@ def test_sessions_that_overlap_are_grouped_and_one_is_forgotten_whole(scene: Sce
     assert {record["session"] for record in scene.client.records(folder)} == {other}
 
 
+def test_a_thread_reads_from_its_start_and_opens_from_a_search(scene: Scene, read: Read) -> None:
+    said = ["Why do webhooks charge customers twice?", "still broken", "nope", "Pick a font for the invoice header."]
+    turns = [{"session": "threads", "user": text, "assistant": "Tried one."} for text in said]
+    reader = read(scene.client.link(scene.project("threads", *turns)))
+    page = reader.page
+
+    expect(page.locator("dd.user")).to_have_text([said[3], *said[:3]])
+    expect(page.locator(".follows dd.user")).to_have_text(said[1:3])
+    page.get_by_role("searchbox").fill("webhooks")
+    reader.button("open", reader.card("webhooks")).click()
+    expect(page.get_by_role("dialog").locator("dd.user")).to_have_text(said[:3])
+
+
 def test_a_finished_turn_appears_and_the_readers_place_holds(scene: Scene, visit: Visit) -> None:
     folder = scene.project("live", *({"user": f"step {n}."} for n in range(70)))
     page = visit(scene.client.link(folder))

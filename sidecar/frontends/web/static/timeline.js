@@ -15,8 +15,8 @@ const MOST_AT_ONCE = 1000
 export class Timeline {
   /** @type {Map<string, Memory>} */
   #records = new Map()
-  /** The id of each follow-up's first turn. @type {Record<string, string>} */
-  #threads = {}
+  /** The id of the turn before each follow-up. @type {Map<string, string>} */
+  #follows = new Map()
   /** @type {Map<string, Session>} */
   #sessions = new Map()
   /** @type {string | null} */
@@ -57,7 +57,7 @@ export class Timeline {
       left -= page.records.length
     }
     this.#records.clear()
-    this.#threads = {}
+    this.#follows.clear()
     for (const page of pages) this.#add(page)
   }
 
@@ -83,7 +83,7 @@ export class Timeline {
 
   /** @param {string | null | undefined} cursor @param {number} limit @param {AbortSignal} signal */
   async #page(cursor, limit, signal) {
-    const page = await ask('list', { ...this.#choice, until: this.#until, cursor, limit }, signal)
+    const page = await ask('list', { ...this.#choice, until: this.#until, cursor, limit, threaded: true }, signal)
     const names = [...new Set(page.records.flatMap(({ session }) => session ?? []))]
     const wanted = { names, allWorkspaces: true, limit: MOST_AT_ONCE }
     // The headings can do without their titles.
@@ -94,9 +94,9 @@ export class Timeline {
   }
 
   /** @param {Replies['list']} page */
-  #add({ records, next, threads }) {
+  #add({ records, next, follows }) {
     for (const record of records) this.#records.set(record.id, record)
-    Object.assign(this.#threads, threads)
+    for (const [id, before] of Object.entries(follows)) this.#follows.set(id, before)
     this.#cursor = next
   }
 
@@ -116,17 +116,23 @@ export class Timeline {
       count > 1 && element('span', { class: 'muted' }, t.memoryCount(count)),
       this.#choice.allWorkspaces && element('bdi', { class: 'chip', title: pathOf(workspace) }, nameOf(workspace)),
     )
-    const threads = Map.groupBy(records, (record) => this.#threads[record.id] ?? record.id)
-    const cards = [...threads.values()].flatMap((thread) => thread.toReversed().map((record) => this.#card(record)))
+    /** @type {Memory[][]} */
+    const threads = []
+    for (const record of records) {
+      const later = threads.at(-1)
+      if (later && this.#follows.get(later[0].id) === record.id) later.unshift(record)
+      else threads.push([record])
+    }
+    const cards = threads.flatMap((thread) => thread.map((record, place) => this.#card(record, place > 0)))
     return arrange(section, [header, ...cards])
   }
 
   /** @param {Memory} record */
-  #card(record) {
+  #card(record, follows = false) {
     const placed = this.#choice.allWorkspaces && !record.session
     const { node, show } = this.#cards.get([record.id], () => card(record, { placed }))
     show(record)
-    node.classList.toggle('follows', Object.hasOwn(this.#threads, record.id))
+    node.classList.toggle('follows', follows)
     return node
   }
 }
