@@ -13,8 +13,9 @@ from sidecar.frontends.cli.shared import AsJson, Profile, Yes, attached, confirm
 from sidecar.frontends.display import count, to_json
 from sidecar.model.contract import TOKEN_VARIABLE, Sharing
 from sidecar.model.errors import SidecarError
+from sidecar.model.scope import BY_PATH
 from sidecar.model.text import printable
-from sidecar.service.operations import Share, ShowSharing, Unshare
+from sidecar.service.operations import Locate, Share, ShowSharing, Unshare
 
 if TYPE_CHECKING:
     from sidecar.engine.storage.postgres.connection import Connection
@@ -27,6 +28,8 @@ app = typer.Typer(
 
 Name = Annotated[str, typer.Argument(metavar="NAME", show_default=False)]
 Database = Annotated[str, typer.Option(metavar="URL", help="The server's PostgreSQL database.", show_default=False)]
+
+_BY_PATH = "This project is known by its path, not by a git remote, so only a folder at the same path can join it."
 
 
 @app.command()
@@ -90,13 +93,16 @@ def share(
     with attached(profile) as client:
         state = client.ask(ShowSharing())
         if past or not state.is_shared:
+            place = client.ask(Locate())
             earlier = f"Your {_memories(state.private)} from before"
             _tell(
-                f"Your conversations in this project from now on will be recalled for teammates, as {state.member}'s.",
+                f"Your conversations in {place.name} from now on will be recalled for teammates, as {state.member}'s.",
+                len(place.paths) > 1 and f"That covers {', '.join(place.paths)}.",
                 state.private and f"{earlier} will be {'shared too' if past else 'kept private; --past shares them'}.",
                 "Any member of this server can join the project, without your consent, and read what is shared in it.",
+                (place.workspace or "").startswith(BY_PATH) and _BY_PATH,
             )
-            confirm("Share this project?", yes=yes)
+            confirm(f"Share {place.name}?", yes=yes)
             state = client.ask(Share(past=past))
     _describe(state)
 

@@ -54,13 +54,12 @@ def test_members_are_added_listed_and_revoked(server):
 
 def test_two_members_share_a_project(server, machine, model):
     (_, url), ann, bob = server.bridge(), machine(), machine()
-    join(ann, url, server.team("add", "ann"))
+    join(ann, url, token := server.team("add", "ann"))
     join(bob, url, server.team("add", "bob"))
-    for home in (ann, bob):
-        home.run("install", "--set=scope.workspaceId=shop")
     ann.run("remember", "The staging password rotates on Mondays.")
     asked = ann.run("team", "share", check=False)
     assert (asked.returncode, "Any member of this server can join" in asked.stderr) == (1, True)
+    assert "Share git.example.com/acme/shop?" in asked.stderr
     assert not json.loads(ann.run("team", "status", "--json").stdout)["isShared"]
 
     ann.run("team", "share", "--yes")
@@ -76,6 +75,9 @@ def test_two_members_share_a_project(server, machine, model):
     assert bob.run("forget", note, check=False).returncode == 1
     assert "Withdrew 1 memory" in ann.run("team", "unshare").stdout
     assert note not in bob.run("search", "5544").stdout
+
+    join(laptop := machine(), url, token)
+    assert laptop.export() == ann.export()
 
 
 def test_a_store_moves_up_through_the_rate_limit_and_back(server, machine, tmp_path):
