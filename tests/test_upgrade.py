@@ -36,25 +36,27 @@ def test_a_released_homes_workspaces_merge_into_projects_and_keep_every_memory(h
     two = repository(home.root / "two", "git@example.org:acme/app")
     alone, plain = repository(home.root / "alone"), home.folder("plain")
     old("install", "--no-model", *(f"--set={key}={value}" for key, value in (PATIENT | BUILTIN).items()))
-    for folder in (one, two, alone, plain):
+    for folder in (one, two, alone, plain, lost := home.folder("lost")):
         old("remember", f"Said in {folder.name}.", cwd=folder)
     export = home.scratch / "export.jsonl"
     export.write_text(old("export", "--all"), "utf-8")
     old("stop")
     shutil.rmtree(release / "sidecar")
+    renamed = lost.rename(home.root / "renamed")
 
     def said(cwd, home=home):
         return [record["user"] for record in home.export(cwd=cwd)]
 
     assert said(one) == ["Said in one.", "Said in two."]
     assert said(alone) + said(plain) == ["Said in alone.", "Said in plain."]
-    assert home.run("import", export).stdout == "Added 0 records; 4 already stored.\n"
+    assert home.run("import", export).stdout == "Added 0 records; 5 already stored.\n"
+    assert f"dsh-memory move {lost}" in home.run("list", cwd=renamed).stdout
     git(two, "remote", "set-url", "origin", "https://example.org/acme/fork")
     assert (said(one), said(two)) == (["Said in one."], ["Said in two."])
 
     with ThrowawayHome(tmp_path / "second") as second:
         second.write_row()
-        assert "Added 4 records" in second.run("import", export).stdout
+        assert "Added 5 records" in second.run("import", export).stdout
         assert "dsh-workspace" not in second.run("workspaces").stdout
         [name] = re.findall(r'(\S+) has 1 memory, the latest "Said in plain', second.run("list").stdout)
         second.run("move", name)

@@ -53,7 +53,7 @@ async def find_likely(caller: Caller, request: FindLikely) -> Folders:
     listed, names = await _listed(caller, here)
     words = _naming(names, here.workspace).last_words | {last_word(caller.cwd)}
     others = [each for each in listed if each.workspace not in (GLOBAL, NO_FOLDER, *here.parents)]
-    alike = [each for each in others if words & _naming(names, each.workspace).last_words]
+    alike = [each for each in others if words & _naming(names, each.workspace).last_words or _left_beside(caller, each)]
     # An export that names no folders could be any project's.
     likely = sorted(alike, key=lambda each: bool(each.folders)) or [each for each in others if each.opening]
     return Folders(workspaces=likely[:MOST_LIKELY])
@@ -98,6 +98,13 @@ async def split(caller: Caller, request: Split) -> Place:
     with caller.service.workspaces.tracking(caller.settings) as tracker:
         (tracker.join if request.undo else tracker.split)(Path(os.path.realpath(caller.cwd)))
     return await locate(caller, Locate())
+
+
+def _left_beside(caller: Caller, entry: Folder) -> bool:
+    """Whether its folder lay beside the caller's, and has gone without a mark by which a rename would be known."""
+    if entry.folders or not (entry.folder and caller.cwd) or Path(entry.folder).parent != Path(caller.cwd).parent:
+        return False
+    return not any(each.inode for each in caller.service.ledgers.folders.of(entry.workspace))
 
 
 async def _listed(caller: Caller, scope: Scope) -> tuple[list[Folder], dict[str, Naming]]:

@@ -1,11 +1,11 @@
 """Streaming past sessions or an export to the daemon, a batch at a time."""
 
+import contextlib
 import itertools
 import json
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from sidecar.frontends.display import count
 from sidecar.model.contract import MAX_REQUEST_BYTES, Answer
 from sidecar.model.errors import SidecarError
 from sidecar.model.record import Record
+from sidecar.model.scope import BY_PATH, NO_FOLDER
 from sidecar.model.settings import parse_settings
 from sidecar.model.text import printable
 from sidecar.model.turn import Said
@@ -35,6 +36,7 @@ from sidecar.service.operations import (
     ImportRecords,
     ImportTurns,
     KeepOut,
+    ListWorkspaces,
     Operation,
     PastSession,
 )
@@ -107,9 +109,10 @@ class Importer:
             return ImportRecords(batch=batch, here=here, as_of=as_of, dry_run=self._dry_run)
 
         with self._attached() as client:
-            self._send(client, recent, request, "record", kept_out)
+            if self._send(client, recent, request, "record", kept_out) and not (here or self._dry_run):
+                _point_at_strays(client)
 
-    def _attached(self) -> AbstractContextManager[Client]:
+    def _attached(self) -> contextlib.AbstractContextManager[Client]:
         if not self._dry_run and (outside := sent_outside(self._settings, self._home.variables())):
             confirm(f"This sends your past conversations off this machine, to {outside}. Go on?", yes=self._yes)
         return attached(self._profile)
@@ -137,7 +140,8 @@ class Importer:
         request: Callable[[list[Answer]], Operation[Imported]],
         noun: str,
         kept_out: Sequence[KeepOutLine] = (),
-    ) -> None:
+    ) -> bool:
+        """Whether anything was new."""
         new, others, notes = set[str](), Counter[Fate](), list[str]()
         with self._progress:
             if erased := 0 if self._dry_run else sum(client.ask(_keep_out(line)).count for line in kept_out):
@@ -162,12 +166,24 @@ class Importer:
         )
         notes += [f"{parked} are parked; see `dsh-memory queue`."] * bool(parked)
         say("\n".join(["; ".join(parts) + ".", *notes]))
+        return bool(new)
 
     def _await_delivery(self, client: Client, total: int) -> ImportProgress:
         bar = self._progress.add_task("Storing", total=total)
         while (state := client.ask(AwaitImport())).waiting and not state.trouble:
             self._progress.update(bar, completed=max(0, total - state.waiting))
         return state
+
+
+def _point_at_strays(client: Client) -> None:
+    """A project without a remote cannot be found here by itself. Not every backend can list its workspaces."""
+    with contextlib.suppress(SidecarError):
+        found = [each for each in client.ask(ListWorkspaces()).workspaces if each.workspace != NO_FOLDER]
+        if strays := sum(not each.folders and (each.workspace or "").startswith(BY_PATH) for each in found):
+            say(
+                f"No folder here is known for {count(strays, 'workspace')} without a remote; "
+                "`dsh-memory workspaces` has the names, and `dsh-memory move NAME` brings one into a folder."
+            )
 
 
 def _keep_out(line: KeepOutLine) -> KeepOut:

@@ -70,7 +70,7 @@ def test_two_machines_carry_their_changes_to_each_other(home, second):
     notes = repository(home.root / "notes")
     for text, cwd in (("edited", here), ("forgotten", here), ("without a remote", notes)):
         home.run("remember", text, cwd=cwd)
-    assert "Added 3 records" in carry(home, second)
+    assert "No folder here is known for 1 workspace without" in carry(home, second)
     edited, forgotten = (record["id"] for record in second.export(cwd=there))
     assert "notes has 1 memory" in second.run("list", cwd=second.folder("notes")).stdout
     assert "notes has 1 memory" in second.run("doctor", cwd=second.root / "notes", check=False).stdout
