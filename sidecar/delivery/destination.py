@@ -90,11 +90,12 @@ class Destination:
         return []
 
     async def learn_capabilities(self) -> None:
-        """Whether an external bridge knows projects. It is asked only if it has never said."""
+        """Whether an external bridge knows projects. One that said no may have been upgraded since."""
         if self.plan.identity.mode == "external":
-            if self._ledgers.registry.knows_projects(self.key) is None:
-                with contextlib.suppress(BackendError):
-                    await self.backend.check()
+            if not (said := self._ledgers.registry.knows_projects(self.key)):
+                with contextlib.suppress(BackendError, TimeoutError):
+                    async with asyncio.timeout(None if said is None else OFFER_SECONDS):
+                        await self.backend.check()
             self.note_capabilities()
 
     def note_capabilities(self) -> None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from sidecar.backends.protocol import BackendError, RefusedError
 from sidecar.delivery.courier import Courier
 from sidecar.delivery.ledgers import Ledgers
-from sidecar.delivery.moves import Move, owner_of
+from sidecar.delivery.moves import UNLABELLED, Move, owner_of
 from sidecar.model import contract
 from sidecar.model.scope import Scope
 from sidecar.system.log import log
@@ -38,7 +38,9 @@ class Mover:
             raise BackendError("a write is still open at the backend; try again once that answers")
         library, moved = await self._courier.backend.library(), waiting
         if move.relabel and not move.by_user:
-            moved += await library.move(source, contract.Move(to=move.target, folders=[""], relabel=move.relabel))
+            moved += await library.move(source, contract.Move(to=move.target, folders=UNLABELLED, relabel=move.relabel))
+            if move.folders == UNLABELLED:
+                return moved
         more = {"relabel": move.relabel} if move.relabel and move.by_user else {}
         chosen = {} if move.folders is None else {"folders": list(move.folders)}
         return moved + await library.move(source, contract.Move.parse({"to": move.target, **chosen, **more}))

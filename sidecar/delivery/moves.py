@@ -8,6 +8,9 @@ from sidecar.delivery.outbox_file import OutboxFile
 from sidecar.model.record import Record
 from sidecar.model.scope import Scope
 
+# The `folders` of records from before projects.
+UNLABELLED = [""]
+
 
 @dataclass(frozen=True)
 class Move:
@@ -23,7 +26,7 @@ class Move:
     by_user: bool = False
 
     def applied(self, record: Record) -> Record:
-        if record.workspace != self.source or (self.folders is not None and record.folder not in self.folders):
+        if record.workspace != self.source or (self.folders is not None and (record.folder or "") not in self.folders):
             return record
         folder = self.relabel if self.by_user else record.folder or self.relabel
         return record.model_copy(update={"workspace": self.target, "folder": folder})
@@ -39,7 +42,7 @@ class Moves:
         self._db.rows(query, move.source, move.target, folders, move.relabel, move.by_user)
 
     def has_emptied(self, workspace: str) -> bool:
-        return bool(self._db.rows("SELECT 1 FROM moves WHERE source = ? AND folders IS NULL LIMIT 1", workspace))
+        return bool(self._db.rows("SELECT 1 FROM moves WHERE source = ? AND relabel IS NOT NULL LIMIT 1", workspace))
 
     def all(self) -> list[Move]:
         return list(self._after(0).values())

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sidecar.delivery.folders import Folder, Folders
-from sidecar.delivery.moves import Move, Moves
+from sidecar.delivery.moves import UNLABELLED, Move, Moves
 from sidecar.model.errors import SidecarError
 from sidecar.model.scope import BY_PATH, BY_REMOTE, workspace_id
 from sidecar.model.settings import Settings
@@ -25,6 +25,7 @@ class Tracker:
     def __init__(self, folders: Folders, moves: Moves, settings: Settings) -> None:
         self._folders, self._moves, self._settings = folders, moves, settings
         self._visiting: set[Path] = set()
+        self._unplaced: set[int] = set()
 
     def look(self, real: Path) -> Folder:
         """The work tree around a directory, or a folder inside it that was once by itself or is split off."""
@@ -37,7 +38,7 @@ class Tracker:
         """Merges a workspace that was named after this directory into the directory's project."""
         folder = self._exactly(real)
         if not self.is_taken(workspace):
-            self._moves.add(Move(workspace, folder.workspace, relabel=folder.label))
+            self._moves.add(Move(workspace, folder.workspace, UNLABELLED, folder.label))
 
     def split(self, real: Path) -> Folder:
         folder = self._exactly(real)
@@ -136,10 +137,11 @@ class Tracker:
         return [part for each in nearest for part in (each, *self._parts(each))]
 
     def _create(self, checkout: Checkout) -> Folder:
-        """It starts in the workspace that its path had before, which then merges into its project."""
+        """It starts in the workspace that its path had before, whose records without a folder count as its own."""
         named = workspace_id(checkout.path)
         own = None if self.is_taken(named) else named
         folder = Folder(self._folders.next_id(), checkout.path, "", own or "", own, **_marks(checkout))
+        self._unplaced.add(folder.id)
         return self._arrive(folder, checkout.path, since=(marks.birth(checkout.path) or time.time_ns()) / 1e9)
 
     def _arrive(self, folder: Folder, path: Path, since: float | None = None) -> Folder:
@@ -163,12 +165,13 @@ class Tracker:
 
     def _assign(self, folder: Folder, workspace: str | None) -> Folder:
         """None gives it a workspace of its own. Such a one goes along whole; of a shared one, what was made here."""
-        old, own = folder.workspace, folder.own
+        old, own, is_new = folder.workspace, folder.own, folder.id in self._unplaced
+        self._unplaced.discard(folder.id)
         if workspace is None:
             workspace = own = own or BY_PATH + secrets.token_hex(32)
         if old and old != workspace:
             if old == own:
-                self._moves.add(Move(old, workspace, relabel=folder.label))
+                self._moves.add(Move(old, workspace, UNLABELLED if is_new else None, folder.label))
                 own = None
             else:
                 self._moves.add(Move(old, workspace, self._folders.labels(folder)))

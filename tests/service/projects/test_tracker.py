@@ -10,6 +10,7 @@ import pytest
 
 from sidecar.delivery.ledgers import Ledgers
 from sidecar.model.record import Record
+from sidecar.model.scope import workspace_id
 from sidecar.model.settings import parse_settings
 from sidecar.service.projects import marks
 from sidecar.service.workspaces import Workspaces
@@ -24,7 +25,7 @@ class Memory:
 
     def __init__(self, home, ledgers):
         self.workspaces, self.settings = Workspaces(home, ledgers), parse_settings({"engine": "builtin"})
-        self._moves, self._records = ledgers.moves, []
+        self._moves, self.records = ledgers.moves, []
 
     def scope(self, folder):
         return self.workspaces.scope(self.settings, "backend", str(folder))
@@ -34,14 +35,14 @@ class Memory:
         for folder in folders:
             scope = self.scope(folder)
             record = Record(id="", kind="note", at="", workspace=scope.workspace, folder=scope.folder, user=folder.name)
-            self._records.append((record, len(self._moves.all())))
+            self.records.append((record, len(self._moves.all())))
 
     def __call__(self, folder):
         scope = self.scope(folder)
         asyncio.run(self.workspaces.survey.changes(self.settings))
         moved = (
             functools.reduce(lambda record, move: move.applied(record), self._moves.all()[made:], record)
-            for record, made in self._records
+            for record, made in self.records
         )
         return " ".join(record.user for record in moved if record.workspace in (scope.workspace, *scope.parents))
 
@@ -123,6 +124,15 @@ def test_repositories_with_the_same_first_commit_are_told_apart(memory, tmp_path
     memory.say(tmp_path / "one")
     renamed = (tmp_path / "one").rename(tmp_path / "renamed")
     assert (memory(tmp_path / "two"), memory(renamed)) == ("", "one")
+
+
+def test_what_another_machine_said_at_the_same_path_does_not_join_an_unrelated_project(memory, tmp_path):
+    app = repository(tmp_path / "app", APP)
+    for folder, text in ((None, "from before projects"), (f"laptop:{app}", "theirs")):
+        memory.records.append(
+            (Record(id="", kind="note", at="", workspace=workspace_id(app), folder=folder, user=text), 0)
+        )
+    assert memory(app) == "from before projects"
 
 
 def test_two_projects_from_one_template_part_with_what_was_said_in_each(memory, tmp_path):
