@@ -83,8 +83,11 @@ class OutboxFile:
 
     def _prepare(self, version: int) -> None:
         run = self._connection.executescript
+        # Setting it writes to the file, even to a corrupt one that has it already.
+        if not self.rows("PRAGMA auto_vacuum")[0][0]:
+            run("PRAGMA auto_vacuum = FULL")
         # On macOS a plain fsync leaves the data in the drive's cache.
-        run("PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON; PRAGMA fullfsync = ON")
+        run("PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON; PRAGMA fullfsync = ON")
         for number, script in enumerate(MIGRATIONS[version:], version + 1):
             run(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT")
         # A file that has never given space back must be rewritten once before it can.

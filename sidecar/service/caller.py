@@ -5,7 +5,7 @@ import contextlib
 from dataclasses import dataclass, replace
 from zoneinfo import ZoneInfo
 
-from sidecar.backends.protocol import BackendError, Library
+from sidecar.backends.protocol import Library
 from sidecar.delivery.destination import Destination
 from sidecar.delivery.ledgers import Ledgers
 from sidecar.delivery.pool import BackendPool
@@ -102,8 +102,8 @@ class Caller:
     async def barrier(self, scope: Scope, seconds: float) -> bool:
         """Whether the moves and writes that a read of the scope should see were made in time."""
         deadline, moved = asyncio.get_running_loop().time() + seconds, False
-        with contextlib.suppress(TimeoutError, BackendError):
-            async with asyncio.timeout_at(deadline):
+        with contextlib.suppress(TimeoutError, SidecarError):
+            async with asyncio.timeout(0 if self.destination.backend.stalled else seconds):
                 await self.follow_moves(scope)
                 moved = True
         return await self._written(scope, deadline) and moved
