@@ -156,9 +156,7 @@ class BridgeBackend:
         condition, bridge = self._source.condition(), self._source.current
         if self._overdue:
             waited = time.monotonic() - min(self._open[request] for request in self._overdue)
-            return condition.model_copy(
-                update={"state": "busy", "busy": f"a request to the bridge has been open for {waited:.0f} s"}
-            )
+            return replace(condition, state="busy", busy=f"a request to the bridge has been open for {waited:.0f} s")
         # A supervisor knows how its own bridge is. Somebody else's has to be asked.
         is_external = isinstance(self._source, External)
         if not bridge or not (bridge.extended or is_external):
@@ -166,9 +164,8 @@ class BridgeBackend:
         try:
             health = await bridge.health(EXTERNAL_HEALTH_SECONDS if is_external else 0.5)
         except BackendError as error:
-            return condition.model_copy(update={"state": "failing", "last_error": str(error)} if is_external else {})
-        told = {"embedding": health.embedding, "index_backlog": health.index_backlog, "notice": health.notice}
-        return condition.model_copy(update=told)
+            return replace(condition, state="failing", last_error=str(error)) if is_external else condition
+        return replace(condition, embedding=health.embedding, index_backlog=health.index_backlog, notice=health.notice)
 
     async def close(self) -> None:
         for request in self._open:

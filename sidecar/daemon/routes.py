@@ -19,6 +19,7 @@ from sidecar.dsh.patches import shadowed
 from sidecar.model.errors import SidecarError
 from sidecar.model.message import Message
 from sidecar.model.settings import parse_settings
+from sidecar.model.status import Report
 from sidecar.service import capture, recall
 from sidecar.service.caller import Attachment, Caller
 from sidecar.service.table import TABLE, perform
@@ -84,7 +85,7 @@ class Routes:
         for route in TABLE:
             self._add_operation(route)
 
-    def admitted(self, route: str, answer: Callable[[Caller, dict[str, Any]], Awaitable[Message]]) -> None:
+    def admitted(self, route: str, answer: Callable[[Caller, dict[str, Any]], Awaitable[Message | Report]]) -> None:
         """Any body may also have the fields of `Where`."""
 
         async def handle(request: web.Request) -> web.Response:

@@ -11,6 +11,7 @@ from sidecar.daemon.lifetime import Daemon
 from sidecar.model.contract import MAX_REQUEST_BYTES
 from sidecar.model.errors import InvalidRequestError, NotAttachedError, SidecarError, StorageError
 from sidecar.model.message import Message
+from sidecar.model.status import Report
 from sidecar.system.log import log
 
 TOO_LARGE = f"the request is over the limit of {MAX_REQUEST_BYTES >> 20} MB"
@@ -20,11 +21,11 @@ class Failure(Message):
     error: str
 
 
-def line(body: Message) -> bytes:
+def line(body: Message | Report) -> bytes:
     return json.dumps(body.wire()).encode() + b"\n"
 
 
-def reply(body: Message, status: int = 200) -> web.Response:
+def reply(body: Message | Report, status: int = 200) -> web.Response:
     return web.Response(body=line(body), status=status, content_type="application/json")
 
 

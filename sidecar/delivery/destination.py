@@ -6,6 +6,7 @@ import itertools
 import math
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sidecar.backends.plan import Plan
 from sidecar.backends.protocol import Backend, BackendError, DeniedError, Receipt, StartError, UnreachableError
@@ -111,11 +112,11 @@ class Destination:
     async def condition(self) -> Condition:
         condition = await self.backend.condition()
         if condition.state not in ("ready", "unchecked"):
-            return condition.model_copy(update={"last_error": self.last_error or condition.last_error})
+            return replace(condition, last_error=self.last_error or condition.last_error)
         if self._failing and not self.backend.stalled:
             await asyncio.wait([self._start_recheck()], timeout=RECHECK_SECONDS)
         state = "failing" if self._failing else condition.state
-        return condition.model_copy(update={"state": state, "last_error": self.last_error})
+        return replace(condition, state=state, last_error=self.last_error)
 
     async def close(self, drain_seconds: float) -> None:
         await self.courier.drain(drain_seconds)

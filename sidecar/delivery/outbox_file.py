@@ -1,13 +1,15 @@
 """The daemon's SQLite file. It holds text only while that waits for delivery."""
 
-import asyncio
 import contextlib
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 from sidecar.model.errors import StorageError
+
+if TYPE_CHECKING:
+    import asyncio
 
 _BUSY_SECONDS = 1
 
@@ -81,6 +83,16 @@ class OutboxFile:
             if not read_only:
                 self._prepare(version)
 
+    @classmethod
+    @contextlib.contextmanager
+    def peek(cls, path: Path) -> Iterator[Self | None]:
+        """For reading without a daemon. None until one has made the file."""
+        if not path.exists():
+            yield None
+            return
+        with contextlib.closing(cls(path, read_only=True)) as file:
+            yield file if file.is_made else None
+
     def _prepare(self, version: int) -> None:
         run = self._connection.executescript
         # Setting it writes to the file, even to a corrupt one that has it already.
@@ -133,6 +145,8 @@ class OutboxFile:
 
     def scrub_soon(self) -> None:
         """Not at once: it waits for the disk, and a recall often follows a delivery."""
+        import asyncio  # `status` reads this file too, and does without.
+
         self._scrub = self._scrub or asyncio.get_running_loop().call_later(1, self._scrub_now)
 
     def _scrub_now(self) -> None:

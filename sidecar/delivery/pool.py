@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Iterable
+from dataclasses import replace
 
 from sidecar.backends import http
 from sidecar.backends.plan import Plan, Variables, plan_backend
@@ -52,8 +53,8 @@ class BackendPool:
                 destination.recovered()
 
     async def statuses(self) -> dict[str, BackendStatus]:
-        live = {key: dict(await destination.condition()) for key, destination in list(self._open.items())}
-        return {key: status.model_copy(update=live.get(key)) for key, status in self._registry.statuses().items()}
+        live = {key: vars(await destination.condition()) for key, destination in list(self._open.items())}
+        return {key: replace(status, **live.get(key, {})) for key, status in self._registry.statuses().items()}
 
     async def close(self, drain_seconds: float) -> None:
         async with self._changing:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sidecar.backends.protocol import Identity
 from sidecar.delivery.outbox_file import OutboxFile
+from sidecar.delivery.statuses import stopped_statuses
 from sidecar.model.settings import Settings, dump_settings, parse_settings
 from sidecar.model.status import BackendStatus
 from sidecar.model.text import storable
@@ -103,32 +104,13 @@ class Registry:
             self._db.rows("INSERT OR IGNORE INTO slow_scopes VALUES (?, ?)", backend, scope)
 
     def statuses(self) -> dict[str, BackendStatus]:
-        """Each backend that was ever used, as `status` shows it when no daemon runs it."""
-        rows = self._db.rows(
-            """SELECT *, (SELECT count(*) FROM items WHERE backend = key AND parked IS NULL) AS pending,
-                      (SELECT count(*) FROM items WHERE backend = key AND parked IS NOT NULL) AS parked
-               FROM backends ORDER BY rowid"""
-        )
-        return {row["key"]: BackendStatus(**dict(row), notes=self._notes(row["key"])) for row in rows}
+        return stopped_statuses(self._db)
 
     def _latest_binding(self) -> str:
         return next((row[0] for row in self._db.rows("SELECT id FROM bindings ORDER BY rowid DESC LIMIT 1")), "")
 
-    def _notes(self, backend: str) -> list[str]:
-        folders = self.folders()
-        workspaces = (json.loads(scope)[1] for scope in sorted(self.slow_scopes(backend)))
-        return [
-            f"{folders.get(workspace, workspace or 'the scope without a workspace')} uses rules-only, since an auto "
-            "recall there took over 2.5 s; set recallStrategy to choose"
-            for workspace in workspaces
-        ]
-
 
 @contextlib.contextmanager
 def peek(outbox: Path) -> Iterator[Registry | None]:
-    """For reading without a daemon. None until one has made the file."""
-    if not outbox.exists():
-        yield None
-        return
-    with contextlib.closing(OutboxFile(outbox, read_only=True)) as file:
-        yield Registry(file) if file.is_made else None
+    with OutboxFile.peek(outbox) as file:
+        yield Registry(file) if file else None

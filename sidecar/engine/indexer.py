@@ -11,7 +11,7 @@ from sidecar.engine.models import Files, Role
 from sidecar.engine.storage.protocol import Store
 from sidecar.engine.text import embedding
 from sidecar.engine.text.encoder import Encoder
-from sidecar.model.contract import Embedding
+from sidecar.model.status import Embedding
 
 EMBED_BATCH, REINDEX_BATCH = 4, 100
 RETRY_SECONDS = 10

@@ -4,13 +4,14 @@ import json
 import re
 from collections.abc import Sequence
 from datetime import datetime
+from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
-from sidecar.model.contract import Embedding
-from sidecar.model.message import Message
-from sidecar.model.record import Record
-from sidecar.model.status import BackendStatus
+from sidecar.model.status import BackendStatus, Embedding
 from sidecar.model.text import cut, printable
+
+if TYPE_CHECKING:
+    from sidecar.model.record import Record
 
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -39,7 +40,7 @@ def describe_forgotten(ids: Sequence[str], notes: Sequence[str]) -> list[str]:
     return [f"Forgot {count(len(ids), 'memory', 'memories')}.", *notes, logs]
 
 
-def summary(record: Record, zone: ZoneInfo | None = None) -> str:
+def summary(record: "Record", zone: ZoneInfo | None = None) -> str:
     return printable(f"{record.id}  {local_time(record.at, zone)}".rstrip())
 
 
@@ -53,7 +54,7 @@ def one_line(text: str, limit: int) -> str:
 
 def to_json(value: object, indent: int | None = None) -> str:
     """Readable in any language, and still unable to drive a terminal or split a line."""
-    text = json.dumps(value, ensure_ascii=False, indent=indent, default=Message.wire)
+    text = json.dumps(value, ensure_ascii=False, indent=indent, default=lambda each: each.wire())
     return _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 

@@ -28,6 +28,7 @@ from sidecar.model.record import (
     Time,
     Workspace,
 )
+from sidecar.model.status import Embedding
 
 CONTRACT_VERSION = "phase-39.http-memory.v1"
 EXTENSION = "dsh-memory.v1"
@@ -70,12 +71,6 @@ class Route(Generic[Asked, Answer]):
     name: str
     request: type[Asked]
     reply: type[Answer]
-
-
-class Embedding(Message):
-    model: str | None
-    state: Literal["off", "missing", "loading", "ready", "failed"]
-    detail: str | None
 
 
 class Health(Message):

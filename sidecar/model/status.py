@@ -1,10 +1,11 @@
-"""How the daemon and its backends are doing, as `status`, `doctor`, `/memory` and the page show it."""
+"""How the daemon and its backends are doing, as `status`, `doctor`, `/memory` and the page show it.
 
-from dataclasses import dataclass
-from typing import Literal
+Plain dataclasses, since shell prompts poll `status` and pydantic would double its time.
+"""
 
-from sidecar.model.contract import Embedding
-from sidecar.model.message import Message
+import re
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Literal, Self
 
 Verdict = Literal["ok", "note", "warn", "fail"]
 
@@ -12,7 +13,32 @@ REINSTALL = "run `dsh-memory install`"
 SEE_LOG = "see `dsh-memory logs`"
 
 
-class Condition(Message):
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """Snake case here and camel case on the wire, as with a `Message`."""
+
+    @classmethod
+    def parse(cls, body: dict[str, Any]) -> Self:
+        """Only for what our own daemon says."""
+        return cls(**{each.name: body[key] for each in fields(cls) if (key := _camel(each.name)) in body})
+
+    def wire(self) -> dict[str, Any]:
+        return asdict(self, dict_factory=lambda pairs: {_camel(name): value for name, value in pairs})
+
+
+def _camel(name: str) -> str:
+    return re.sub("_(.)", lambda match: match[1].upper(), name)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Embedding(Report):
+    model: str | None
+    state: Literal["off", "missing", "loading", "ready", "failed"]
+    detail: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Condition(Report):
     """What only a backend in use can tell."""
 
     state: Literal["stopped", "starting", "unchecked", "ready", "busy", "failing", "failed"] = "stopped"
@@ -20,12 +46,13 @@ class Condition(Message):
     restarts: int = 0
     last_error: str | None = None
     busy: str | None = None
-    providers: list[str] = []
+    providers: list[str] = field(default_factory=list)
     embedding: Embedding | None = None
     index_backlog: int | None = None
     notice: str | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
 class BackendStatus(Condition):
     mode: str
     engine: str | None
@@ -41,16 +68,26 @@ class BackendStatus(Condition):
         return self.pending + self.parked
 
 
-class DaemonStatus(Message):
+@dataclass(frozen=True, kw_only=True)
+class DaemonStatus(Report):
     pid: int
     version: str
     url: str
     answers: bool = True
 
 
-class Status(Message):
+@dataclass(frozen=True, kw_only=True)
+class Status(Report):
     daemon: DaemonStatus | None
     backends: list[BackendStatus]
+
+    @classmethod
+    def parse(cls, body: dict[str, Any]) -> Self:
+        backends = [
+            each | {"embedding": each.get("embedding") and Embedding.parse(each["embedding"])}
+            for each in body["backends"]
+        ]
+        return cls(daemon=DaemonStatus.parse(body["daemon"]), backends=list(map(BackendStatus.parse, backends)))
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,9 @@
 
 import io
 import os
+import re
 import sys
+from itertools import pairwise
 
 from sidecar.model.errors import SidecarError
 from sidecar.model.text import printable
@@ -40,8 +42,15 @@ def _run(arguments: list[str]) -> None:
 
         show_status(as_json="--json" in arguments)
     else:
-        from sidecar.frontends.cli.app import app
-        from sidecar.frontends.cli.team import refuse_stray_url
+        from sidecar.frontends.cli.app import application
 
-        refuse_stray_url(arguments)
-        app(prog_name="dsh-memory")
+        _refuse_stray_url(arguments)
+        application(arguments)(prog_name="dsh-memory")
+
+
+def _refuse_stray_url(arguments: list[str]) -> None:
+    """The parser would repeat it in its complaint, password and all."""
+    if arguments[:1] in (["team"], ["bridge"]):
+        for before, argument in pairwise(arguments):
+            if before != "--database" and re.match(r"(?!--database=).*postgres(ql)?://", argument):
+                raise SidecarError("the database's URL goes after --database")

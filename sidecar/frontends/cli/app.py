@@ -1,50 +1,74 @@
-"""The table of commands. A command imports what is slow to load only when it runs."""
+"""The table of commands. Only the one that runs is imported, which keeps each of them and `--help` quick."""
 
-from collections.abc import Callable
+import ast
+import importlib
+import os
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from sidecar import __version__
-from sidecar.frontends.cli import doctor, install, mcp, memories, process, projects, queue, rules, team, transfer, ui
 
-app = typer.Typer(
-    help="Memory across sessions for DeepSeek Harness (dsh).",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-
-_COMMANDS: dict[str, Callable[..., None]] = {
-    "install": install.install,
-    "uninstall": install.uninstall,
-    "status": process.status,
-    "doctor": doctor.doctor,
-    "search": memories.search,
-    "list": memories.list_memories,
-    "show": memories.show,
-    "sessions": memories.sessions,
-    "workspaces": projects.workspaces,
-    "remember": memories.remember,
-    "edit": memories.edit,
-    "forget": memories.forget,
-    "move": projects.move,
-    "split": projects.split,
-    "ui": ui.ui,
-    "mcp": mcp.mcp,
-    "export": transfer.export,
-    "import": transfer.import_memories,
-    "logs": process.logs,
-    "serve": process.serve,
-    "stop": process.stop,
-    "bridge": process.bridge,
+# A function in a module beside this one. A module alone is a group of commands, in its `app`.
+_COMMANDS = {
+    "install": "install.install",
+    "uninstall": "install.uninstall",
+    "status": "process.status",
+    "doctor": "doctor.doctor",
+    "search": "memories.search",
+    "list": "memories.list_memories",
+    "show": "memories.show",
+    "sessions": "memories.sessions",
+    "workspaces": "projects.workspaces",
+    "remember": "memories.remember",
+    "edit": "memories.edit",
+    "forget": "memories.forget",
+    "move": "projects.move",
+    "split": "projects.split",
+    "ui": "ui.ui",
+    "mcp": "mcp.mcp",
+    "export": "transfer.export",
+    "import": "transfer.import_memories",
+    "logs": "process.logs",
+    "serve": "process.serve",
+    "stop": "process.stop",
+    "bridge": "process.bridge",
+    "rules": "rules",
+    "queue": "queue",
+    "team": "team",
 }
-for name, command in _COMMANDS.items():
-    app.command(name)(command)
-app.add_typer(rules.app, name="rules")
-app.add_typer(queue.app, name="queue")
-app.add_typer(team.app, name="team")
+
+
+def application(arguments: list[str]) -> typer.Typer:
+    app = typer.Typer(
+        help="Memory across sessions for DeepSeek Harness (dsh).",
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_options)
+    is_completing = "_DSH_MEMORY_COMPLETE" in os.environ
+    chosen = next((word for word in arguments if word in _COMMANDS), None)
+    for name, place in _COMMANDS.items():
+        module, _, function = place.partition(".")
+        if name == chosen or is_completing:
+            loaded = importlib.import_module(f"{__package__}.{module}")
+            if function:
+                app.command(name)(getattr(loaded, function))
+            else:
+                app.add_typer(loaded.app, name=name)
+        elif not chosen:
+            app.command(name, help=_description(module, function or name))(lambda: None)
+    return app
+
+
+def _description(module: str, function: str) -> str | None:
+    source = ast.parse(Path(__file__).with_name(f"{module}.py").read_bytes())
+    return next(
+        ast.get_docstring(each) for each in source.body if isinstance(each, ast.FunctionDef) and each.name == function
+    )
 
 
 def _print_version(asked: bool) -> None:
@@ -53,7 +77,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     _version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:

@@ -3,7 +3,8 @@
 import contextlib
 
 from sidecar.daemon import client
-from sidecar.delivery.registry import peek
+from sidecar.delivery.outbox_file import OutboxFile
+from sidecar.delivery.statuses import stopped_statuses
 from sidecar.frontends.display import describe_backend, to_json
 from sidecar.model.status import DaemonStatus, Status
 from sidecar.system.home import Home
@@ -29,5 +30,5 @@ def read_status(home: Home) -> Status:
         with contextlib.suppress(client.NoAnswerError), client.Connection(home, daemon) as connection:
             return Status.parse(connection.call("status", seconds=10))
         silent = DaemonStatus(pid=daemon.process.pid, version=daemon.version, url=daemon.url, answers=False)
-    with peek(home.outbox) as registry:
-        return Status(daemon=silent, backends=list(registry.statuses().values()) if registry else [])
+    with OutboxFile.peek(home.outbox) as file:
+        return Status(daemon=silent, backends=list(stopped_statuses(file).values()) if file else [])

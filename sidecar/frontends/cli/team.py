@@ -1,10 +1,8 @@
 """`team`: the members of a server, for whoever runs it, and the sharing of a project, for a member."""
 
 import contextlib
-import re
 import sys
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -12,7 +10,6 @@ import typer
 from sidecar.frontends.cli.shared import AsJson, Profile, Yes, attached, confirm, say
 from sidecar.frontends.display import count, to_json
 from sidecar.model.contract import TOKEN_VARIABLE, Sharing
-from sidecar.model.errors import SidecarError
 from sidecar.model.scope import BY_PATH
 from sidecar.model.text import printable
 from sidecar.service.operations import Locate, Share, ShowSharing, Unshare
@@ -21,7 +18,6 @@ if TYPE_CHECKING:
     from sidecar.engine.storage.postgres.connection import Connection
 
 app = typer.Typer(
-    help="Manage the members of a server on PostgreSQL, or share this project with them.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -30,6 +26,11 @@ Name = Annotated[str, typer.Argument(metavar="NAME", show_default=False)]
 Database = Annotated[str, typer.Option(metavar="URL", help="The server's PostgreSQL database.", show_default=False)]
 
 _BY_PATH = "This project is known by its path, not by a git remote, so only a folder at the same path can join it."
+
+
+@app.callback()
+def team() -> None:
+    """Manage the members of a server on PostgreSQL, or share this project with them."""
 
 
 @app.command()
@@ -128,14 +129,6 @@ def status(as_json: AsJson = False, profile: Profile = None) -> None:
         print(to_json(state, 2))
     else:
         _describe(state)
-
-
-def refuse_stray_url(arguments: list[str]) -> None:
-    """The parser would repeat it in its complaint, password and all."""
-    if arguments[:1] in (["team"], ["bridge"]):
-        for before, argument in pairwise(arguments):
-            if before != "--database" and re.match(r"(?!--database=).*postgres(ql)?://", argument):
-                raise SidecarError("the database's URL goes after --database")
 
 
 @contextlib.contextmanager
