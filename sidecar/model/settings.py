@@ -102,7 +102,7 @@ class CommonSettings(_Model):
         None,
         ge=1,
         le=MOST_STORED_CHARS,
-        description="The most text kept of each side of a turn. Unset: 8000 for MemoryRouter, else 100000.",
+        description="The most text kept of each side of a turn, from both its ends. Unset: 8000 for MemoryRouter, else 100000.",
     )
     idle_exit_ms: int = Field(
         600_000, ge=0, le=LONGEST_TIMER_MS, description="How long the daemon stays after its last client."
@@ -188,12 +188,13 @@ class ManagedSettings(BridgeSettings):
     bridge_command: Command | None = Field(
         None,
         description="The bridge's program, or a list of a program and its arguments. Unset, for GoodMemory: "
-        "`goodmemory-http-bridge` on `PATH` or in a profile's packages.",
+        "the `goodmemory-http-bridge` that the database belongs to, "
+        "on `PATH` or in a profile's packages.",
     )
     embedding_model: Text | None = Field(
         None,
         description="Built-in engine only: a Hugging Face model name, an absolute folder, or `none` to search by words "
-        "alone. Unset: the default model, once `install` has fetched it.",
+        "alone. Unset: the two default models, once `install` has fetched them.",
     )
 
     @model_validator(mode="after")

@@ -1,9 +1,25 @@
 """What the daemon may expect of every backend."""
 
+from dataclasses import replace
+
 import pytest
 
 from sidecar.model.errors import SidecarError, UnsupportedError
-from sidecar.service.operations import Edit, Forget, ListMemories, ListWorkspaces, Move, Remember, Search
+from sidecar.model.turn import Session
+from sidecar.service.operations import (
+    Edit,
+    Forget,
+    ListMemories,
+    ListTools,
+    ListWorkspaces,
+    Move,
+    Note,
+    ReadMemory,
+    Remember,
+    Search,
+    SearchThreads,
+)
+from sidecar.service.table import perform
 from tests.backends.standin import GOODMEMORY
 from tests.support.home import BUILTIN
 
@@ -126,3 +142,21 @@ async def test_ids_need_not_be_ascii(kind, rig, config):
     assert "5544" in (await client.recall(QUESTION, session="会话")).text
     if kind != "router":
         assert len((await client.ask(Forget(everything=True)))["ids"]) == 1
+
+
+async def test_the_tools_offer_what_the_backend_can_do(kind, rig, config):
+    is_ours = kind not in ("router", "goodmemory")
+    assert len((await (await rig.attach(config)).ask(ListTools()))["routes"]) == 3 * is_ours
+    assert (await (await rig.attach(config | {"tools": False})).ask(ListTools()))["routes"] == []
+    client = await rig.attach(config | {"tools": True, "recallTimeoutMs": 60_000})
+    assert len((await client.ask(ListTools()))["routes"]) == (2 if kind == "router" else 3)
+
+    await client.ask(Note(text="The juniper queue drops messages over one megabyte."))
+    await client.settled()
+    found = await client.ask(SearchThreads(query="juniper queue"))
+    assert "Assistant's note: The juniper queue" in found["text"]
+    if kind != "router":
+        subagent = replace(client.caller(), inside=Session(id="child", is_subagent=True))
+        assert "one megabyte" in (await perform(subagent, ReadMemory(id=found["memories"][0]))).text
+        with pytest.raises(SidecarError, match="a subagent can only read"):
+            await perform(subagent, Note(text="Something."))
