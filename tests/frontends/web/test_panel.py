@@ -1,6 +1,8 @@
 """The page inside the real dsh, with both ways of adding it."""
 
 import json
+import re
+import uuid
 
 import pytest
 from playwright.sync_api import expect
@@ -9,7 +11,7 @@ from sidecar.service.table import TABLE
 from tests.frontends.web.panel import open_panel, start_web
 from tests.support.dsh import OLD, Dsh
 from tests.support.home import BUILTIN, PATIENT, SHIM, ThrowawayHome
-from tests.support.model import ScriptedModel
+from tests.support.model import Reply, ScriptedModel
 from tests.support.node import NODE
 from tests.support.package import add_package
 
@@ -23,11 +25,11 @@ def web(tmp_path_factory):
         home.install()
         add_package(dsh := Dsh(home, model), "web")
         running, link = start_web(dsh)
-        yield home, running, link, link.partition("/?")[0] + "/dsh-memory"
+        yield home, model, running, link, link.partition("/?")[0] + "/dsh-memory"
 
 
 def test_the_sidebar_opens_the_page_and_it_outlives_its_daemon(web, browser):
-    home, running, link, _ = web
+    home, _, running, link, _ = web
     folder = home.folder("shop")
     running.session(cwd=folder).say("The staging host is heron.")
     home.wait_for_prompt("The staging host is heron.", folder)
@@ -41,8 +43,25 @@ def test_the_sidebar_opens_the_page_and_it_outlives_its_daemon(web, browser):
     assert home.export(cwd=folder) == []
 
 
+def test_what_the_model_did_with_its_tools_shows_everywhere_as_its_own(web, read):
+    home, model, running, *_ = web
+    session = running.session(cwd=(folder := home.folder(uuid.uuid4().hex)))
+    model.script(Reply(text="", tool="memory_note", arguments={"text": "The release train leaves on Tuesdays."}))
+    session.say("Look into the release calendar.")
+
+    assert "note by dsh: The release train" in home.run("list", cwd=folder).stdout
+    assert re.search("called memory_note.*note by dsh", session.command("/memory why")["text"], re.DOTALL)
+    reader = read(home.run("ui", "--no-open", cwd=folder).stdout.strip())
+    expect(reader.card("release train").locator(".author")).to_contain_text("dsh")
+    reader.button("turns").click()
+    row = reader.page.locator("details", has_text=folder.name)
+    row.get_by_text("memory_note").click()
+    reader.forget(row.get_by_role("article", name="release train"))
+    expect(row.get_by_role("article")).to_have_count(0)
+
+
 def test_every_route_is_behind_dshs_login(web, browser):
-    _, _, link, panel = web
+    *_, link, panel = web
     with browser.new_context() as context:
         client = context.request
         assert {client.get(panel + path).status for path in FILES} == {401}
