@@ -40,7 +40,8 @@ async function answer(connection, link, request) {
   // Another site cannot send this type without asking first, which is refused above.
   if (request.headers['content-type'] !== 'application/json') return refusal(415, 'the body must be JSON')
   if (!(Number(request.headers['content-length']) <= MAX_BODY_BYTES)) return refusal(413, 'the body must state a length of at most 4 MB')
-  return link.call('panel/operation', { path, body: await text(request), cwd: process.cwd() })
+  const timezone = Intl.DateTimeFormat().resolvedOptions().timeZone
+  return link.call('panel/operation', { path, body: await text(request), cwd: process.cwd(), timezone })
 }
 
 /** @param {number} status @param {string} error @returns {Answer} */

@@ -133,7 +133,8 @@ class Library(Protocol):
 
     async def forget(self, scope: Scope, selection: Selection) -> Erased: ...
 
-    async def rules(self, scope: Scope) -> contract.Rules: ...
+    async def rules(self, scope: Scope, settings: Settings, zone: ZoneInfo | None) -> contract.Rules:
+        """As a session with these settings, in this zone, would get them."""
 
     async def drop_rules(self, scope: Scope, drop: contract.DropRules) -> list[str]:
         """The ids that name a rule."""

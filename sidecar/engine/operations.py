@@ -147,12 +147,14 @@ class Operations:
         said = (record.user for record in stored if record.kind == "exchange" and not record.member)
         return contract.Quoted(quote=quotes.find(asked.quote, [*asked.typed, *said]))
 
-    def _rules(self, ids: Ids, _: Message) -> contract.Rules:
+    def _rules(self, ids: Ids, asked: contract.ListRules) -> contract.Rules:
+        checked = requests.Reader.parse(asked.model_dump(exclude_none=True))
         self._indexer.wait_for_index()
         found = self._recaller.rules(ids.scope)
-        lines = standing.fitting(found, standing.TOKENS, None)
+        budget = standing.budget(checked.max_tokens)
+        lines = standing.fitting(found, budget, checked.timezone)
         listed = [_rule(rule, fits=rule in lines) for rule in found]
-        return contract.Rules(rules=listed, standing="\n".join(lines.values()), budget=standing.TOKENS)
+        return contract.Rules(rules=listed, standing="\n".join(lines.values()), budget=budget)
 
     def _drop_rules(self, ids: Ids, asked: contract.DropRules) -> contract.Ids:
         self._indexer.wait_for_index()

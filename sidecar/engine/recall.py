@@ -60,7 +60,7 @@ class Recaller:
             if with_standing:
                 found = rules.revised(index, [*imported, *standing.considered(index, query)])
                 found = [rule for rule in found if rule.entry.record.id not in reader.has]
-                room = min(standing.TOKENS, reader.tokens / 2)
+                room = standing.budget(reader.tokens)
                 lines = standing.choose(index, query, embed, found, room, reader.zone)
                 left = reader.tokens - sum(terms.cost(f"{line}\n") for line in lines.values())
                 reader = replace(reader, tokens=left, has={*reader.has, *standing.ids(lines)})

@@ -72,14 +72,17 @@ class Scoped(Strict):
     scope: Ids
 
 
-class Recall(Strict):
+class Reader(Strict):
+    timezone: Annotated[ZoneInfo, PlainValidator(_zone)] | None = None
+    max_tokens: int = Field(1024, gt=0, lt=2**53)
+
+
+class Recall(Reader):
     query: Text
     strategy: Literal["auto", "rules-only", "hybrid"] = "auto"
     retrieval_profile: Literal["general_chat", "coding_agent"] = "coding_agent"
     output: Output = "system_prompt_fragment"
-    timezone: Annotated[ZoneInfo, PlainValidator(_zone)] | None = None
     reference_time: Time
-    max_tokens: int = Field(1024, gt=0, lt=2**53)
     exclude: list[str] = Field(default_factory=list)
     standing: bool = False
     mid_session: bool = False

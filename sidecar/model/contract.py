@@ -179,6 +179,13 @@ class Rule(Message):
     retired_by: str | None = None
 
 
+class ListRules(Request):
+    """For a session whose recalls have this budget and zone."""
+
+    max_tokens: int = 1024
+    timezone: str | None = None
+
+
 class Rules(Message):
     """Of the scope, and those of other workspaces that hold everywhere. The newest first."""
 
@@ -312,7 +319,7 @@ MOVE = Route("move", Move, Moved)
 THREADS = Route("threads", FindThreads, Threads)
 QUOTE = Route("quote", FindQuote, Quoted)
 THREAD = Route("thread", OpenThread, Thread)
-RULES = Route("rules", Request, Rules)
+RULES = Route("rules", ListRules, Rules)
 DROP_RULES = Route("drop-rules", DropRules, Ids)
 WORKSPACES = Route("workspaces", Request, Workspaces)
 SHARING = Route("sharing", Request, Sharing)

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Literal
 
+from sidecar.backends.protocol import BackendError
 from sidecar.model import contract
 from sidecar.model.errors import NotFoundError, SidecarError
 from sidecar.model.scope import Scope
@@ -27,7 +28,12 @@ async def whole_id(caller: Caller, scope: Scope, of: Literal["id", "session"], s
     # The id of a forgotten memory must not come to mean a longer one.
     if of == "id" and await library.known(scope, [start]):
         return start
-    return only_completion(start, {*queued, *await library.completions(scope, contract.Complete(of=of, start=start))})
+    try:
+        stored = await library.completions(scope, contract.Complete(of=of, start=start))
+    except BackendError:
+        # A whole id needs no completing, and whatever is asked next reports a failure that lasts.
+        return start
+    return only_completion(start, {*queued, *stored})
 
 
 def only_completion(start: str, names: Collection[str]) -> str:

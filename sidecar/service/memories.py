@@ -52,12 +52,14 @@ async def list_memories(caller: Caller, request: ListMemories) -> Page:
 async def open_memory(caller: Caller, request: Open) -> Opened:
     scope = caller.scope(request)
     library, name = await caller.library(scope), await whole_id(caller, scope, "id", request.id)
-    if not (found := (await library.page(scope, Listing(ids=[name], all_workspaces=True))).records):
+    thread = (await library.page(scope, Listing(ids=[name], all_workspaces=True))).records
+    if isinstance(library, Threaded):
+        # A teammate's memory is in no listing, but it can be opened where it is shared.
+        home = replace(scope, workspace=thread[0].workspace) if thread else scope
+        thread = await library.thread(home, name) or thread
+    if not (record := next((each for each in thread if each.id == name), None)):
         raise unknown([request.id])
-    if found[0].session and isinstance(library, Threaded):
-        thread = await library.thread(replace(scope, workspace=found[0].workspace), name)
-        return Opened(record=found[0], thread=thread or found)
-    return Opened(record=found[0], thread=found)
+    return Opened(record=record, thread=thread)
 
 
 async def list_sessions(caller: Caller, request: ListSessions) -> contract.Sessions:

@@ -12,7 +12,7 @@ from sidecar.service.recall import injection
 
 async def list_rules(caller: Caller, request: ListRules) -> Standing:
     scope = caller.scope(request)
-    listed = await (await caller.library(scope)).rules(scope)
+    listed = await (await caller.library(scope)).rules(scope, caller.settings, caller.zone)
     given = injection(caller, Recalled(standing=listed.standing))
     return Standing(**dict(listed), given=given, tokens=estimated_tokens(listed.standing))
 
@@ -21,6 +21,8 @@ async def drop(caller: Caller, request: DropRule) -> contract.Rule:
     scope = caller.scope(request)
     library, name = await caller.library(scope), await whole_id(caller, scope, "id", request.id)
     await library.drop_rules(scope, contract.DropRules(ids=[name], dropped=request.dropped))
-    if rule := next((rule for rule in (await library.rules(scope)).rules if rule.id == name), None):
+    if rule := next(
+        (rule for rule in (await library.rules(scope, caller.settings, caller.zone)).rules if rule.id == name), None
+    ):
         return rule
     raise NotFoundError(f"no rule here has the id {request.id}; `dsh-memory rules` shows the ids")

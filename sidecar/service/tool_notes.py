@@ -33,7 +33,7 @@ async def note(caller: Caller, request: Note) -> ToolResult:
                 raise UnsupportedError("not noted: this backend takes only `text`")
             quote = quote and await _verified(caller, library, scope, quote, typed)
             if replaces:
-                rules = (await library.rules(scope)).rules
+                rules = (await library.rules(scope, caller.settings, caller.zone)).rules
                 _check_retirable(replaces, await library.thread(scope, replaces), rules, has_quote=bool(quote))
     has_authors = destination.backend.capabilities.threads or caller.service.registry.knows_projects(destination.key)
     record = Record(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from zoneinfo import ZoneInfo
 
 from sidecar.backends.protocol import Capabilities, Erased, Library, Question, Recalled, Receipt
 from sidecar.backends.wire import Bridge, RecallReply
@@ -11,6 +12,7 @@ from sidecar.model.errors import ConflictError
 from sidecar.model.message import Request
 from sidecar.model.record import Listing, Page, Record, Selection, SessionListing, SessionSummary, Workspace
 from sidecar.model.scope import Scope
+from sidecar.model.settings import BridgeSettings, Settings
 from sidecar.model.turn import Turn
 
 _SECONDS = 120
@@ -31,8 +33,7 @@ class EngineDialect:
         return Receipt(1, 0, result.ids, result.outcome)
 
     def recall_fields(self, question: Question, tokens: int | None) -> dict[str, object]:
-        # No character counts as less than a quarter of a token, so what fits this budget is never cut afterwards.
-        tokens = min(tokens or 1024, max(1, question.settings.recall_max_chars // 4))
+        tokens = _budget(question.settings, tokens)
         place = {"standing": question.standing, "midSession": question.mid_session}
         return {"maxTokens": tokens, "exclude": list(question.exclude), **place}
 
@@ -89,8 +90,12 @@ class EngineLibrary:
     async def quoted(self, scope: Scope, wanted: contract.FindQuote) -> str | None:
         return (await self._ask(contract.QUOTE, scope, wanted)).quote
 
-    async def rules(self, scope: Scope) -> contract.Rules:
-        return await self._ask(contract.RULES, scope, Request())
+    async def rules(self, scope: Scope, settings: Settings, zone: ZoneInfo | None) -> contract.Rules:
+        assert isinstance(settings, BridgeSettings)
+        wanted = contract.ListRules(
+            max_tokens=_budget(settings, settings.max_recall_tokens), timezone=zone.key if zone else None
+        )
+        return await self._ask(contract.RULES, scope, wanted)
 
     async def drop_rules(self, scope: Scope, drop: contract.DropRules) -> list[str]:
         return (await self._ask(contract.DROP_RULES, scope, drop)).ids
@@ -125,3 +130,8 @@ class TeamLibrary(EngineLibrary):
 
     async def unshare(self, scope: Scope) -> contract.Sharing:
         return await self._ask(contract.UNSHARE, scope, Request())
+
+
+def _budget(settings: Settings, tokens: int | None) -> int:
+    """No character counts as less than a quarter of a token, so what fits this budget is never cut afterwards."""
+    return min(tokens or 1024, max(1, settings.recall_max_chars // 4))

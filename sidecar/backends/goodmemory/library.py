@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from sidecar.backends.goodmemory.export import PROFILE, SOURCES, Entry, read_export, worth_listing
 from sidecar.backends.protocol import Erased
@@ -26,6 +27,7 @@ from sidecar.model.record import (
     short_id,
 )
 from sidecar.model.scope import GLOBAL, Scope
+from sidecar.model.settings import Settings
 
 _SECONDS = 300
 _HAN = "\u3400-\u9fff"
@@ -116,7 +118,7 @@ class GoodMemoryLibrary:
                 raise UnsupportedError(notes[-1].rstrip("."))
         return Erased(erased, notes)
 
-    async def rules(self, scope: Scope) -> contract.Rules:
+    async def rules(self, scope: Scope, settings: Settings, zone: ZoneInfo | None) -> contract.Rules:
         raise UnsupportedError("GoodMemory keeps no standing rules; the built-in engine does")
 
     async def drop_rules(self, scope: Scope, drop: contract.DropRules) -> list[str]:

@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
+from zoneinfo import ZoneInfo
 
 from sidecar.backends import opaque
 from sidecar.backends.http import Endpoint, Reply
@@ -35,7 +36,7 @@ from sidecar.model.record import (
     short_id,
 )
 from sidecar.model.scope import Scope
-from sidecar.model.settings import RouterSettings
+from sidecar.model.settings import RouterSettings, Settings
 from sidecar.model.status import Condition
 from sidecar.model.turn import Turn
 
@@ -135,7 +136,7 @@ class MemoryRouter:
         # Its one DELETE empties the core vault too, whichever vault is named.
         _cannot("forget single memories, sessions or workspaces")
 
-    async def rules(self, scope: Scope) -> contract.Rules:
+    async def rules(self, scope: Scope, settings: Settings, zone: ZoneInfo | None) -> contract.Rules:
         _cannot("list standing rules")
 
     async def drop_rules(self, scope: Scope, drop: contract.DropRules) -> list[str]:

@@ -38,6 +38,10 @@ def choose(
     )
 
 
+def budget(recall_tokens: float) -> int:
+    return int(min(TOKENS, recall_tokens / 2))
+
+
 def fitting(preferred: Sequence[Rule], tokens: float, zone: tzinfo | None) -> dict[Rule, str]:
     """Each rule with its line, the oldest first. Long ones are cut only if not all fit."""
     lines = {rule: rule.line(zone, tokens) for rule in preferred if rule.stands}

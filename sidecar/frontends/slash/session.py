@@ -1,6 +1,5 @@
 """What `/memory` says of the session in which it is typed."""
 
-import contextlib
 from collections.abc import Collection
 
 from sidecar.dsh.switches import is_off
@@ -8,9 +7,9 @@ from sidecar.frontends.display import describe_backend
 from sidecar.frontends.listings import describe_records, describe_silence
 from sidecar.frontends.places import describe_place
 from sidecar.frontends.slash.line import USAGE, Line
-from sidecar.model.errors import SidecarError
+from sidecar.model.errors import NotFoundError, SidecarError
 from sidecar.model.turn import RecallReport
-from sidecar.service.operations import CheckHealth, ListMemories, Locate, RecentTurns
+from sidecar.service.operations import CheckHealth, Locate, Open, RecentTurns
 
 
 async def status(line: Line) -> list[str]:
@@ -39,7 +38,7 @@ async def still_has(line: Line, forgotten: Collection[str]) -> list[str]:
     had |= {memory for report in reports for call in report.calls for memory in call.memories}
     if not had.isdisjoint(forgotten):
         return ["This session still has that text, until it is compacted; a new session will not."]
-    return ["If this session was given that text, it still has it."] if any(each.chars for each in reports) else []
+    return ["A session that was given that text keeps it, until it is compacted."]
 
 
 async def _reports(line: Line) -> list[RecallReport]:
@@ -74,11 +73,11 @@ def _why_nothing(line: Line, last: RecallReport | None) -> list[str]:
 
 
 async def _sources(line: Line, ids: list[str]) -> list[str]:
-    if not ids:
-        return []
-    with contextlib.suppress(SidecarError):
-        page = await line.ask(ListMemories(ids=ids, all_workspaces=True, limit=1000))
-        records = sorted(page.records, key=lambda record: ids.index(record.id))
-        gone = [f"{name}  (forgotten since)" for name in ids if all(record.id != name for record in records)]
-        return [*describe_records(records, await line.places(everywhere=False)), *gone]
-    return [f"From: {' '.join(ids)}"]
+    lines: list[str] = []
+    places = await line.places(everywhere=False)
+    for name in ids:
+        try:
+            lines += describe_records([(await line.ask(Open(id=name))).record], places)
+        except SidecarError as error:
+            lines.append(f"{name}  (forgotten since)" if isinstance(error, NotFoundError) else name)
+    return lines

@@ -71,6 +71,7 @@ def test_two_members_share_a_project(server, machine, model):
 
     [note] = [each["id"] for each in ann.export() if "5544" in each["user"]]
     assert "ann: The staging database" in bob.run("search", "5544").stdout
+    assert "note by ann:\n  The staging database" in bob.run("show", note).stdout
     assert note not in [each["id"] for each in bob.export("--all")]
     assert bob.run("forget", note, check=False).returncode == 1
     assert "Withdrew 1 memory" in ann.run("team", "unshare").stdout

@@ -37,7 +37,7 @@ export function card(memory, options) {
     element(
       'div',
       { class: 'actions' },
-      options.alone && memory.session !== null && button(t.open, () => threadDialog(memory.id), about),
+      options.alone && memory.session !== null && button(t.open, () => threadDialog(memory.id, workspace), about),
       !memory.member && button(t.edit, () => editDialog(memory, show), about),
       !memory.member && button(t.forget, () => forgetDialog(memory, () => remove(node)), about),
     ),
@@ -69,15 +69,16 @@ function remove(node) {
   ;(all[place + 1] ?? all[place - 1])?.focus({ preventScroll: true })
 }
 
-/** A memory in full, among the turns that belong with it. @param {string} id */
-export async function threadDialog(id) {
+/** A memory in full, among the turns that belong with it. @param {string} id @param {string | null} workspace */
+export async function threadDialog(id, workspace) {
   const list = element('div', { class: 'inside', 'aria-busy': 'true' })
   const closing = (/** @type {HTMLDialogElement} */ dialog) => element('footer', {}, button(t.close, () => dialog.close()))
   openDialog(t.threadTitle, (dialog) => [list, closing(dialog)], { class: 'wide' })
   try {
-    const { record, thread } = await ask('open', { id })
+    const { record, thread } = await ask('open', { id, workspace })
     const nodes = thread.map((each) => card(each, { dated: true, whole: each.id === record.id }).node)
-    fill(list, ...nodes, element('p', { class: 'path' }, `${t.memory} ${record.id} · ${t.session} ${record.session}`))
+    const ids = [`${t.memory} ${record.id}`, record.session && `${t.session} ${record.session}`].filter(Boolean)
+    fill(list, ...nodes, element('p', { class: 'path' }, ids.join(' · ')))
     nodes.find((node) => node.dataset.id === record.id)?.focus()
   } catch (error) {
     fill(list, explain(error))

@@ -73,7 +73,7 @@ function ruleCard(rule) {
     element(
       'div',
       { class: 'actions' },
-      button(t.open, () => threadDialog(rule.id), about),
+      button(t.open, () => threadDialog(rule.id, chosen().workspace), about),
       // What dsh quoted is the user's own sentence, which an edit of dsh's note would not change.
       rule.author === 'user' && button(t.edit, () => attempt(() => edit(rule)), about),
       button(isOut(rule) ? t.undo : t.drop, () => attempt(() => toggle(rule)), about),

@@ -2,7 +2,7 @@
 
 import { card } from './card.js'
 import { charts } from './chart.js'
-import { ask, explain, newestOnly } from './daemon.js'
+import { ask, explain, GONE, isRefusal, newestOnly } from './daemon.js'
 import { byId, element, fill, notice, update } from './dom.js'
 import { arrange, Keyed } from './keyed.js'
 import { moment, numeral, t } from './language.js'
@@ -78,15 +78,15 @@ function outcome({ error, chars, tokens, memories }) {
 
 /** @param {Turn} turn @param {AbortSignal} signal @returns {Promise<Child[]>} */
 async function everything(turn, signal) {
-  const parts = await Promise.all([recalled(turn, signal), ...turn.calls.map((call) => called(call, signal))])
+  const parts = await Promise.all([recalled(turn, signal), ...turn.calls.map((call) => called(call, turn, signal))])
   return [...parts.flat(), element('p', { class: 'path' }, `${t.session} ${turn.session}`)]
 }
 
-/** @param {ToolCall} call @param {AbortSignal} signal @returns {Promise<Child[]>} */
-async function called({ name, memories, error }, signal) {
+/** @param {ToolCall} call @param {Turn} turn @param {AbortSignal} signal @returns {Promise<Child[]>} */
+async function called({ name, memories, error }, turn, signal) {
   const heading = element('h3', {}, `${t.modelCalled} `, element('code', {}, name))
   if (error) return [heading, notice(error, 'failure')]
-  return [heading, ...(memories.length ? await sources(memories, signal) : [notice(t.nothingFound)])]
+  return [heading, ...(memories.length ? await sources(memories, turn, signal) : [notice(t.nothingFound)])]
 }
 
 /** @param {Turn} turn @param {AbortSignal} signal @returns {Promise<Child[]>} */
@@ -99,15 +99,18 @@ async function recalled(turn, signal) {
     text === null
       ? [element('p', { class: 'muted' }, t.textGone)]
       : [element('h3', {}, t.exactText), element('div', { class: 'text exact' }, text)]
-  return [silence && why, ...(await sources(memories, signal)), ...exact]
+  return [silence && why, ...(await sources(memories, turn, signal)), ...exact]
 }
 
-/** @param {string[]} ids @param {AbortSignal} signal @returns {Promise<Child[]>} */
-async function sources(ids, signal) {
-  if (!ids.length) return []
+/** @param {string[]} ids @param {Turn} turn @param {AbortSignal} signal @returns {Promise<Child[]>} */
+async function sources(ids, { workspace }, signal) {
+  const opened = (/** @type {string} */ id) =>
+    ask('open', { id, workspace }, signal).then(
+      ({ record }) => [record],
+      (error) => (isRefusal(error, GONE) ? [] : Promise.reject(error)),
+    )
   try {
-    const page = await ask('list', { ids, allWorkspaces: true, limit: 1000 }, signal)
-    const records = ids.flatMap((id) => page.records.filter((record) => record.id === id))
+    const records = (await Promise.all(ids.map(opened))).flat()
     const missing = ids.length - records.length
     return [
       ...records.map((record) => card(record, { dated: true, alone: true }).node),
