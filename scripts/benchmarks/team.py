@@ -2,7 +2,9 @@
 
 import http.client
 import json
+import random
 import re
+import string
 import threading
 import time
 import uuid
@@ -36,7 +38,7 @@ from tests.support.team import Server
 from tests.support.waiting import wait_until
 
 LARGE, SMALL, OTHERS, MEMBERS = 100_000, 1_000, 100, 20
-ROUNDS, BURSTS = 150, 10
+ROUNDS, BURSTS = 100, 10
 # The default of `recallTimeoutMs`.
 DEADLINE_MS = 2500
 # Lets one engine finish embedding before the next is timed.
@@ -63,6 +65,7 @@ class Client:
     def __init__(self, url: str, token: str, project: str, seed: int = 3) -> None:
         self._host, self._token, self._writer = urlsplit(url).netloc, token, Writer(seed)
         self._scope = {"userId": USER, "workspaceId": project, "agentId": AGENT}
+        self._chance, self._asked = random.Random(), ""
 
     def call(self, operation: str, **fields: object) -> Any:
         body = json.dumps({"scope": self._scope, "caller": self._scope, **fields})
@@ -73,13 +76,16 @@ class Client:
         return reply
 
     def write(self) -> None:
-        said = {"user": self._writer.request(), "assistant": self._writer.reply()}
+        """A turn about something with a name of its own, which the next recall asks for."""
+        names = ("".join(self._chance.choices(string.ascii_lowercase, k=9)) for _ in range(3))
+        self._asked = f"{self._writer.request()} That is for {' '.join(names)}."
+        said = {"user": self._asked, "assistant": self._writer.reply()}
         self.call("remember-many", records=[{"id": uuid.uuid4().hex, "at": instant(time.time()), **said}])
 
     def recall(self) -> tuple[float, bool]:
         """How long it took, and whether it gave anything."""
-        began = time.perf_counter()
-        reply = self.call("recall-context", query=self._writer.request(), standing=True)
+        began, prompt = time.perf_counter(), f"Remind me what you said to this: {self._asked}"
+        reply = self.call("recall-context", query=prompt, standing=True)
         return (time.perf_counter() - began) * 1000, bool(reply["items"])
 
     def recall_after_write(self) -> float:

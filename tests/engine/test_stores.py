@@ -10,6 +10,7 @@ import pytest
 from sidecar.engine.ranking.query import key_ranges
 from sidecar.engine.storage.order import micros
 from sidecar.engine.storage.postgres import graphs, schema, versions
+from sidecar.engine.storage.postgres import index as postgres_index
 from sidecar.engine.storage.postgres import store as postgres_store
 from sidecar.engine.storage.postgres.store import PostgresStore
 from sidecar.engine.storage.protocol import Filter
@@ -123,6 +124,19 @@ def test_both_stores_find_the_same_candidates(store, scope, tmp_path):
     assert answers(store, scope) == expected
     assert all([*expected["matching"], *expected["latest"], expected["containing"]])
     assert expected["nearest"] == ["r30"]
+
+
+def test_common_terms_decide_among_the_records_that_rare_ones_shortlist(store, scope, monkeypatch):
+    store.add(scope, history(200))
+    sought, weights = key_ranges(terms.terms("switched korabix lumonix")), np.array([9.0, 1.3, 1.0])
+    with store.snapshot(Filter(scope)) as index:
+        exact = index.matching(sought, weights, 10)
+
+    monkeypatch.setattr(postgres_index, "_SUMMED", 60)
+    monkeypatch.setattr(postgres_index, "_SHORTLIST", 30)
+    with store.snapshot(Filter(scope)) as index:
+        shortlisted = index.matching(sought, weights, 40)[:10]
+    assert (len(exact), shortlisted) == (10, exact)
 
 
 def test_the_records_of_one_folder_move_with_their_index(store, scope, tmp_path):

@@ -33,6 +33,9 @@ from sidecar.model.text import storable
 
 # A teammate's words never stand, and take nothing back.
 _OWN_FLAGS = STANDS | EVERYWHERE | RETRACTS | REPLACES
+# Adding up a posting costs the database a microsecond. So only the rarest terms, with about this many postings, choose
+# a shortlist, in which the others are then looked up.
+_SUMMED, _SHORTLIST = 10_000, 500
 
 _PARTS = "unnest(%(parts)s::integer[]) chosen"
 _TERMS = "unnest(%(firsts)s::bigint[], %(lasts)s::bigint[]) WITH ORDINALITY wanted (first, last, place)"
@@ -43,12 +46,14 @@ _IN_PERIOD = "micros >= %(since)s::bigint AND micros < %(until)s::bigint"
 _NOT_YET = "template <> ALL(%(full)s::bigint[]) AND body <> ALL(%(taken)s::bigint[])"
 # `formulas.saturation`, with its constant factors worked out beforehand.
 _MATCHING = """
-    SELECT body, min(template)
-    FROM unnest(%(firsts)s::bigint[], %(lasts)s::bigint[], %(weights)s::float8[]) wanted (first, last, weight),
+    SELECT body, min(template) FROM (SELECT * FROM unnest(
+        %(firsts)s::bigint[], %(lasts)s::bigint[], %(weights)s::float8[]) LIMIT {terms}) wanted (first, last, weight),
     LATERAL (SELECT body, template, count, length FROM postings
-             WHERE part = ANY(%(parts)s::integer[]) AND term BETWEEN first AND last {narrowed} OFFSET 0) found
+             WHERE part = ANY(%(parts)s::integer[]) AND {conditions} OFFSET 0) found
     GROUP BY body ORDER BY sum(weight * count / (count + %(base)s::float8 + %(slope)s::float8 * length)) DESC, body DESC
-    LIMIT %(limit)s"""
+    LIMIT {limit}"""
+_FLAGGED = f"""SELECT body FROM flags WHERE part = ANY(%(parts)s::integer[]) AND flag = %(flag)s AND {_IN_PERIOD}
+               LIMIT %(limit)s"""
 _CONTAINING = f"""
     SELECT body FROM {_TERMS}, LATERAL (SELECT DISTINCT body, micros FROM postings
         WHERE part = ANY(%(parts)s::integer[]) AND term BETWEEN first AND last) found
@@ -97,10 +102,12 @@ class PostgresIndex:
         self, terms: Sequence[KeyRange], weights: Array, limit: int, *, flag: int = 0, period: Period = ALWAYS
     ) -> list[int]:
         _, mean_terms, frequencies = self.statistics(terms)
-        order = frequencies.argsort()
-        read = order[np.cumsum(frequencies[order]) - frequencies[order] <= MAX_POSTINGS]
-        read = read[(frequencies[read] > 0) & (weights[read] > 0)]
-        values = {
+        order = np.array([place for place in frequencies.argsort() if frequencies[place] and weights[place] > 0], int)
+        postings = np.cumsum(frequencies[order])
+        read = order[postings - frequencies[order] <= MAX_POSTINGS]
+        if not len(read):
+            return []
+        values: dict[str, Any] = {
             **_bounds(terms[place] for place in read),
             "weights": weights[read].astype(float).tolist(),
             "parts": self._own if flag & _OWN_FLAGS else list(self.parts),
@@ -110,13 +117,31 @@ class PostgresIndex:
             "since": period[0],
             "until": period[1],
         }
+        flagged = [body for (body,) in self._rows(_FLAGGED, **values, limit=_SHORTLIST)] if flag else None
+        if flagged == []:
+            return []
+        few = flagged is not None and len(flagged) < _SHORTLIST
+        rare = 1 + int(max((postings[1:] <= _SUMMED).sum(), (postings < _SHORTLIST).sum()))
+        term = "term = first" if values["firsts"] == values["lasts"] else "term BETWEEN first AND last"
 
         def best(**page: Any) -> list[Any]:
-            conditions = {"flags & %(flag)s = %(flag)s": flag, _IN_PERIOD: period != ALWAYS, _NOT_YET: page["taken"]}
-            narrowed = "".join(f" AND {condition}" for condition, needed in conditions.items() if needed)
-            return self._rows(_MATCHING.format(narrowed=narrowed), **values, **page)
+            narrowing = {
+                "body = ANY(%(flagged)s::bigint[])": few,
+                "flags & %(flag)s = %(flag)s": flag,
+                _IN_PERIOD: period != ALWAYS,
+                _NOT_YET: page["taken"],
+            }
+            conditions = " AND ".join([term, *(condition for condition, needed in narrowing.items() if needed)])
+            # A flag or a period leaves few postings to add up, and might leave the shortlist empty.
+            if rare < len(read) and not flag and period == ALWAYS:
+                shortlist = _MATCHING.format(terms="%(rare)s", conditions=conditions, limit="%(shortlist)s")
+                conditions = f"{term} AND body = ANY(ARRAY(SELECT body FROM ({shortlist}) shortlist))"
+            query = _MATCHING.format(terms="ALL", conditions=conditions, limit="%(limit)s")
+            return self._rows(
+                query, **values, **page, flagged=flagged, rare=rare, shortlist=max(_SHORTLIST, page["limit"])
+            )
 
-        return _few_of_each_template(best, limit) if len(read) else []
+        return _few_of_each_template(best, limit)
 
     def containing(self, terms: Sequence[KeyRange], limit: int) -> list[int]:
         if not self.statistics(terms).frequencies.all():
