@@ -45,6 +45,8 @@ class Record(Message):
     # The work tree in which it was made, as `host:path`, and when it was last edited.
     folder: Extra = None
     edited_at: Extra = None
+    # The user has stopped what it says from standing.
+    dropped: Annotated[bool, Field(exclude_if=lambda dropped: not dropped)] = False
     # The teammate whose memory this is, if it is not the reader's own.
     member: Extra = None
 

@@ -102,7 +102,8 @@ class CommonSettings(_Model):
         None,
         ge=1,
         le=MOST_STORED_CHARS,
-        description="The most text kept of each side of a turn, from both its ends. Unset: 8000 for MemoryRouter, else 100000.",
+        description="The most text kept of each side of a turn, from both its ends. "
+        "Unset: 8000 for MemoryRouter, else 100000.",
     )
     idle_exit_ms: int = Field(
         600_000, ge=0, le=LONGEST_TIMER_MS, description="How long the daemon stays after its last client."

@@ -16,6 +16,7 @@ from sidecar.model.settings import BridgeSettings, Settings
 from sidecar.model.turn import Turn
 
 _SECONDS = 120
+_REMEMBER_CARRIES = {"id", "kind", "at", "workspace", "session", "user", "assistant", "folder"}
 _REMAINS = "Nobody can recall it now, but the server's disks and backups may hold it for a while."
 
 
@@ -24,7 +25,7 @@ class EngineDialect:
     can_be_slow = False
 
     async def store(self, bridge: Bridge, scope: Scope, turns: Sequence[Turn]) -> Receipt:
-        if len(turns) > 1 or turns[0].record.edited_at or turns[0].record.author != "user":
+        if len(turns) > 1 or turns[0].record.model_dump(exclude_defaults=True).keys() - _REMEMBER_CARRIES:
             await bridge.ask(contract.REMEMBER_MANY, scope, contract.Records(records=[turn.whole for turn in turns]))
             return Receipt(len(turns), 0)
         record = turns[0].whole

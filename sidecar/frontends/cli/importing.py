@@ -101,6 +101,8 @@ class Importer:
             total += 1
             kept_out += [line] if isinstance(line, KeepOutLine) else []
             as_of = max(as_of, line.at)
+        if not total:
+            raise SidecarError(f"{file} is empty; the export that made it found nothing, or failed")
         lines = self._progress.track(read_export(file), total, description="Reading")
         records = (line for line in lines if isinstance(line, Record))
         recent = (record for record in records if datetime.fromisoformat(record.at).timestamp() >= self._earliest)

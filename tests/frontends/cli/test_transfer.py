@@ -209,3 +209,16 @@ def test_a_password_stays_out_of_later_turns_even_if_its_own_turn_is_not_importe
     write_log(home.path, "s", home.project, turns)
     home.run("import", "--since", "2026-03-03")
     assert [record["assistant"] for record in home.export()] == ["I used [redacted]."]
+
+
+def test_a_rule_that_was_dropped_does_not_stand_again_after_a_restore(home):
+    home.write_row()
+    file = home.project / "memories.jsonl"
+    file.touch()
+    assert "is empty" in home.run("import", file, check=False).stderr
+    home.run("remember", "Deploy only on Fridays.")
+    home.run("rules", "drop", home.export()[0]["id"])
+    file.write_text(home.run("export").stdout)
+    home.write_row(databasePath=str(home.root / "restored.sqlite"))
+    home.run("import", file)
+    assert [rule["dropped"] for rule in json.loads(home.run("rules", "--json").stdout)] == [True]

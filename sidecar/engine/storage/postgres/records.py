@@ -30,7 +30,7 @@ COLUMNS = "micros, seq, body, part, dropped, id, folder, data"
 
 def encode(record: Record) -> tuple[bytes, bytes]:
     """A row's `folder` and `data`. Its part says where it is and whose, whatever the record claims."""
-    fields = record.model_dump(exclude={"workspace", "member", "folder"})
+    fields = record.model_dump(exclude={"workspace", "member", "folder", "dropped"})
     return as_bytes(record.folder or ""), as_bytes(json.dumps(fields, ensure_ascii=False))
 
 
@@ -39,7 +39,10 @@ def as_bytes(text: str) -> bytes:
 
 
 def decode(row: Row, parts: Parts | None = None) -> Record:
-    fields = json.loads(row.data) | {"folder": row.folder.decode("utf-8", "surrogatepass") or None}
+    fields = json.loads(row.data) | {
+        "folder": row.folder.decode("utf-8", "surrogatepass") or None,
+        "dropped": row.dropped,
+    }
     if part := parts and parts[row.part]:
         fields["workspace"] = part.workspace or None
         if part.teammate:

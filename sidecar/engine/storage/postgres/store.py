@@ -84,7 +84,9 @@ class PostgresStore:
             )
             part = {shared: parts.for_writing(db, scope, shared=shared) for shared in {at >= since for at in times}}
             rows = [
-                Row(at, body, body, part[at >= since], False, each.record.id, *records.encode(each.record))
+                Row(
+                    at, body, body, part[at >= since], each.record.dropped, each.record.id, *records.encode(each.record)
+                )
                 for each, at, body in zip(analysed, times, _new_bodies(db, len(times)), strict=True)
             ]
             _insert(db, list(zip(rows, analysed, strict=True)))

@@ -88,7 +88,7 @@ def encode(record: Record) -> bytes:
 
 def layout(record: Record) -> tuple[int, int | None, str | None]:
     """Its `reply_start`, `quote_start` and `extras`."""
-    extras = record.model_dump(include={"author", "replaces", "folder", "edited_at"}, exclude_defaults=True)
+    extras = record.model_dump(include={"author", "replaces", "folder", "edited_at", "dropped"}, exclude_defaults=True)
     quote_start = None if record.quote is None else len(record.user) + len(record.assistant)
     return len(record.user), quote_start, json.dumps(extras) if extras else None
 
@@ -99,12 +99,13 @@ def record(db: Connection, row: Row) -> Record:
 
 
 def entries(db: Connection, bodies: Sequence[int]) -> Iterator[Entry]:
-    query = f"""SELECT {_COLUMNS}, dropped, text, analyses.data
+    query = f"""SELECT {_COLUMNS}, text, analyses.data
                 FROM json_each(?) CROSS JOIN records ON records.body = value JOIN scopes ON scopes.id = scope
                 JOIN analyses USING (body) LEFT JOIN bodies ON bodies.id = records.body"""
-    for *columns, dropped, text, analysis in db.execute(query, (json.dumps(bodies),)).fetchall():
+    for *columns, text, analysis in db.execute(query, (json.dumps(bodies),)).fetchall():
         row = Row(*columns)
-        yield Entry(row.body, _decoded(row, text), row[:2], Analysis.from_bytes(analysis), bool(dropped))
+        found = _decoded(row, text)
+        yield Entry(row.body, found, row[:2], Analysis.from_bytes(analysis), found.dropped)
 
 
 def _decoded(row: Row, data: object) -> Record:

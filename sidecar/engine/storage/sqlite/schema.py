@@ -59,7 +59,6 @@ MIGRATIONS = [
     CREATE INDEX segments_by_scope ON segments (scope, records, first_body, last_body);
     CREATE TABLE analyses (body INTEGER PRIMARY KEY, everywhere INTEGER NOT NULL, data BLOB NOT NULL);
     CREATE INDEX analyses_everywhere ON analyses (body) WHERE everywhere;
-    ALTER TABLE records ADD COLUMN dropped INTEGER NOT NULL DEFAULT 0;
     -- A quote ends the body, so that it is erased with it. `extras` is JSON, of the fields that few records have.
     ALTER TABLE records ADD COLUMN quote_start INTEGER;
     ALTER TABLE records ADD COLUMN extras TEXT

@@ -154,7 +154,8 @@ class SqliteStore:
     def set_dropped(self, wanted: Filter, *, dropped: bool) -> list[str]:
         with self._database.writing() as db:
             rows = records.select(db, wanted)
-            db.executemany("UPDATE records SET dropped = ? WHERE seq = ?", [(dropped, row.seq) for row in rows])
+            query = "UPDATE records SET extras = json_set(coalesce(extras, '{}'), '$.dropped', json(?)) WHERE seq = ?"
+            db.executemany(query, [("true" if dropped else "false", row.seq) for row in rows])
         return [row.id for row in rows]
 
     @contextmanager
