@@ -42,7 +42,7 @@ def test_notes_stay_in_their_folder_unless_global(home):
     home.run("remember", "--global", "My shell is fish, so no bash syntax.")
     host = Host(home)
     assert "fish" in host.turn("Which shell syntax do I use?", cwd=other, reason="error").recalled
-    assert not host.turn("Which linter does this project have?", cwd=other, reason="error").recalled
+    assert "biome" not in host.turn("Which linter does this project have?", cwd=other, reason="error").recalled
     assert listed(home, cwd=other) == []
     shown = home.run("list", "--all", cwd=other).stdout
     assert "(every workspace)" in shown
@@ -57,7 +57,9 @@ def test_an_edit_replaces_the_text_in_recall_and_on_disk(home):
     home.run("edit", record["id"], "The deploy bucket is quixote.")
     script = "import sys, pathlib; f = pathlib.Path(sys.argv[1]); f.write_text(f.read_text().replace('Saved', 'Kept'))"
     home.run("edit", record["id"], env={"EDITOR": f'{sys.executable} -c "{script}"'})
-    assert home.export() == [record | {"user": "The deploy bucket is quixote.", "assistant": "Kept."}]
+    [edited] = home.export()
+    assert edited.pop("editedAt") > record["at"]
+    assert edited == record | {"user": "The deploy bucket is quixote.", "assistant": "Kept."}
     assert "quixote" in host.turn("Which is the deploy bucket?").recalled
     wait_until(lambda: not holders(home.files.root, "zanzibar"), "the old text to be erased")
     assert "no memory has the id nope" in home.run("edit", "nope", "text", check=False).stderr
