@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Literal
 
-from sidecar.backends.protocol import BackendError
+from sidecar.backends.protocol import BackendError, Team, Threaded
 from sidecar.model import contract
 from sidecar.model.errors import NotFoundError, SidecarError
 from sidecar.model.scope import Scope
@@ -43,6 +43,16 @@ def only_completion(start: str, names: Collection[str]) -> str:
     if len(found) > 1:
         raise SidecarError(f"several ids begin with {start}, such as {found[0]} and {found[1]}; give more of it")
     return found[0] if found else start
+
+
+async def unchanged(caller: Caller, scope: Scope, ids: list[str], others: int = 0) -> NotFoundError:
+    """Why these could not be edited or forgotten."""
+    if isinstance(library := await caller.destination.backend.library(), Team) and isinstance(library, Threaded):
+        for turn in await library.thread(scope, ids[0]):
+            if turn.id == ids[0] and turn.member:
+                done = f" ({others} others were forgotten)" if others else ""
+                return NotFoundError(f"{turn.id} is {turn.member}'s, and only its author can change it{done}")
+    return unknown(ids, others)
 
 
 def unknown(ids: list[str], others: int = 0) -> NotFoundError:

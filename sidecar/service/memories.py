@@ -15,7 +15,7 @@ from sidecar.redaction import PRIVATE
 from sidecar.service import recall
 from sidecar.service.caller import Caller
 from sidecar.service.capture import off_loop
-from sidecar.service.ids import unknown, whole_id
+from sidecar.service.ids import unchanged, unknown, whole_id
 from sidecar.service.operations import (
     Edit,
     Forget,
@@ -107,7 +107,7 @@ async def edit(caller: Caller, request: Edit) -> Record:
     user, assistant = [text and await _text(caller, text) for text in (request.user, request.assistant)]
     change = contract.Edit(memory_id=request.id, user=user, assistant=assistant, seen=request.seen)
     if not (record := await (await caller.library(scope)).edit(scope, change)):
-        raise unknown([request.id])
+        raise await unchanged(caller, scope, [request.id])
     caller.service.outbox.mark_edited(request.id)
     caller.service.given.drop_texts()
     return record
@@ -136,7 +136,7 @@ async def forget(caller: Caller, request: Forget) -> Forgotten:
     gone = list(dict.fromkeys(queued + stored))
     log.info("forgotten", phase="forget", count=len(gone))
     if missing := [memory for memory in request.ids or () if memory not in gone]:
-        raise unknown(missing, len(gone))
+        raise await unchanged(caller, scope, missing, len(gone))
     if not gone and request.session:
         raise NotFoundError("no memory here is from that session; --all looks in every workspace")
     return Forgotten(ids=gone, notes=list(notes))

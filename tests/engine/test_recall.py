@@ -16,7 +16,7 @@ CHORES = [
 ]
 
 
-@pytest.fixture(params=["words_bridge", "model_bridge"])
+@pytest.fixture(params=["words_bridge", "model_bridge", "team_bridge"])
 def memory(request):
     return request.getfixturevalue(request.param).memory()
 

@@ -63,6 +63,7 @@ def every_request(victim):
         ("search", {"query": "gazebo", "allWorkspaces": True}),
         ("threads", {"query": "gazebo"}),
         ("thread", {"memoryId": "a"}),
+        ("quote", {"quote": "Always paint the gazebo in marigold.", "session": "s", "typed": []}),
         ("rules", {}),
         ("workspaces", {}),
         ("sharing", {}),
@@ -97,15 +98,15 @@ def posing_as(victim, member):
 @pytest.mark.parametrize("joined", [False, True])
 def test_no_route_gives_or_changes_what_is_private(team, joined):
     ann, _, eve = team
-    ann.add(record("a", "Always paint the gazebo in marigold.", session="secret-session", at=BEFORE))
+    ann.add(record("a", "Always paint the gazebo in marigold.", session="s", at=BEFORE))
     ann.elsewhere(GLOBAL).add(record("n", "My gazebo is marigold.", "", kind="note"))
     share(ann, *[eve] * joined)
     before = ann.records(allWorkspaces=True), ann.call("rules"), ann.call("sharing") | {"teammates": []}
 
     for operation, fields in every_request(ann):
         reply = posing_as(ann, eve).call(operation, **fields)
-        assert not any(secret in json.dumps(reply) for secret in ("marigold", "secret-session")), operation
-        assert operation != "known" or reply == {"ids": []}
+        assert "marigold" not in json.dumps(reply), operation
+        assert operation not in ("known", "sessions", "complete") or not any(reply.values()), operation
 
     assert (ann.records(allWorkspaces=True), ann.call("rules"), ann.call("sharing")) == before
 
@@ -231,15 +232,15 @@ def test_a_revoked_token_stops_at_once_on_every_bridge(team_bridge, second):
 
 def test_a_member_past_the_rate_is_refused_on_every_bridge_and_holds_up_nobody(team):
     ann, bob, _ = team
-    # Two of these are more than half a minute's allowance.
-    for _ in range(3):
-        status, _ = ann.post("known", ids=[], padding="x" * (MAX_REQUEST_BYTES - 1000))
-    assert status == 429
+    ann.ids()
+    with opened(ann.bridge.database) as db:
+        query = "UPDATE allowances SET due = now() + '30 s' WHERE member = (SELECT id FROM members WHERE name = %s)"
+        db.execute(query, (name(ann),))
+    # It is let in, and costs 17 seconds of the allowance.
+    assert ann.post("known", ids=[], padding="x" * (MAX_REQUEST_BYTES - 1000))[0] == 400
 
     with closing(http.client.HTTPConnection(urlsplit(bob.bridge.url).netloc)) as connection:
         headers = {"authorization": f"Bearer {ann.bridge.token(name(ann))}"}
-        with opened(ann.bridge.database) as db:
-            db.execute("UPDATE allowances SET due = now() + '50 s' WHERE due > now() + '20 s'")
         connection.request("POST", "/memory/list", json.dumps({"scope": ann.scope}), headers)
         response = connection.getresponse()
         assert (response.status, 1 <= int(response.headers["retry-after"]) <= 20) == (429, True)

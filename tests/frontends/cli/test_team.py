@@ -73,7 +73,7 @@ def test_two_members_share_a_project(server, machine, model):
     assert "ann: The staging database" in bob.run("search", "5544").stdout
     assert "note by ann:\n  The staging database" in bob.run("show", note).stdout
     assert note not in [each["id"] for each in bob.export("--all")]
-    assert bob.run("forget", note, check=False).returncode == 1
+    assert "only its author" in bob.run("forget", note, check=False).stderr
     assert "Withdrew 1 memory" in ann.run("team", "unshare").stdout
     assert note not in bob.run("search", "5544").stdout
 

@@ -187,7 +187,7 @@ class PostgresIndex:
 
     def neighbours(self, bodies: Sequence[int], reach: int) -> Mapping[int, Neighbours]:
         """A session goes on in another part when its workspace is shared, but never in another member's."""
-        if not bodies:
+        if not (bodies and self.parts):
             return {}
         scopes = {part.id: (part.member, part.agent, part.workspace) for part in self.parts.values()}
         pairs = [(one, other) for one in scopes for other in scopes if scopes[one] == scopes[other]]
