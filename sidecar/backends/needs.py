@@ -21,7 +21,7 @@ from sidecar.model.errors import SidecarError
 from sidecar.model.settings import ExternalSettings, ManagedSettings, RouterSettings, Settings, parse_settings
 from sidecar.model.status import Finding, from_message
 from sidecar.system.home import Home
-from sidecar.system.hosts import is_loopback
+from sidecar.system.hosts import is_loopback, sends_in_clear
 
 OLDEST_BUN = (1, 3, 14)
 PATIENCE_SECONDS = 30
@@ -60,6 +60,20 @@ def sent_outside(settings: Settings, variables: Mapping[str, str]) -> str | None
     if settings.engine == "goodmemory" and providers(variables):
         return "the model provider that GoodMemory's variables name"
     return None
+
+
+def sent_in_clear(settings: Settings) -> str | None:
+    """The URL, if it is plain http to another machine and nobody has allowed that."""
+    if isinstance(settings, ManagedSettings) or settings.allow_insecure_http:
+        return None
+    return settings.base_url if sends_in_clear(settings.base_url) else None
+
+
+def taken_over(home: Home, settings: Settings, before: Mapping[str, object]) -> Path | None:
+    """GoodMemory's database, if the row's settings `before` did not have us run it."""
+    ran_it = before and before.get("mode", "managed") == "managed" and before.get("engine") != "builtin"
+    runs_it = isinstance(settings, ManagedSettings) and settings.engine == "goodmemory"
+    return settings.database(home.dsh) if runs_it and not ran_it else None
 
 
 def likely_engine(home: Home, config: Mapping[str, object], variables: Mapping[str, str]) -> tuple[str, str] | None:

@@ -91,8 +91,8 @@ class Destination:
         return []
 
     async def learn_capabilities(self) -> None:
-        """Whether an external bridge knows projects. One that said no may have been upgraded since."""
-        if self.plan.identity.mode == "external":
+        """Whether a backend that we do not run knows projects. One that said no may have been upgraded since."""
+        if not self.plan.exclusive:
             if not (said := self._ledgers.registry.knows_projects(self.key)):
                 with contextlib.suppress(BackendError, TimeoutError):
                     async with asyncio.timeout(None if said is None else OFFER_SECONDS):

@@ -21,9 +21,8 @@ def _spelled(name: str) -> str:
 
 
 # dsh's reminder tag too, since the model obeys it.
-_TAG = re.compile(
-    f"[<＜﹤](?={_spelled('memorycontext')}|{_spelled('systemreminder')}|{_spelled('standing')})", re.IGNORECASE
-)
+# Compiled at first use, which spares each command the time.
+_TAG = f"(?i)[<＜﹤](?={_spelled('memorycontext')}|{_spelled('systemreminder')}|{_spelled('standing')})"
 # Stored text must not pass for a speaker's line or a thread's heading.
 _LABEL = re.compile(
     r"^(?=[^\S\n]*(?:User[:']|Quoting |Assistant[:']|Note:|Teammate |\[\d{4}-\d\d-\d\d[^\]\n]* id ))", re.MULTILINE
@@ -38,10 +37,10 @@ def unlabelled(text: str) -> str:
 
 def framed(recalled: str, limit: int, today: str, standing: str = "") -> str:
     """`limit` is for both texts together."""
-    rules = cut(_TAG.sub("&lt;", standing.strip()), limit)
+    rules = cut(re.sub(_TAG, "&lt;", standing.strip()), limit)
     parts = [f"<standing>\n{_STANDING}\n{rules}\n</standing>"] if rules else []
     if recalled.strip() and len(rules) < limit:
-        body = cut(_TAG.sub("&lt;", recalled.strip()), limit - len(rules))
+        body = cut(re.sub(_TAG, "&lt;", recalled.strip()), limit - len(rules))
         teammates = _TEAMMATES if "\nTeammate " in body else ""
         parts.append(f"{_BACKGROUND}{teammates} Recalled on {today}.\n\n{body}")
     return OPENING + "\n\n".join(parts) + f"\n{CLOSING}"

@@ -120,6 +120,10 @@ class CommonSettings(_Model):
         return False
 
     @property
+    def allows_projects(self) -> bool:
+        return False
+
+    @property
     def store_limit(self) -> int:
         return self.store_max_chars or 100_000
 

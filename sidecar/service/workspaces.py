@@ -10,7 +10,7 @@ from pathlib import Path
 from sidecar.delivery.folders import Folder
 from sidecar.delivery.ledgers import Ledgers
 from sidecar.model.scope import Scope, workspace_id
-from sidecar.model.settings import BridgeSettings, Settings
+from sidecar.model.settings import Settings
 from sidecar.model.turn import Session
 from sidecar.service.projects.checkouts import checkout_of, is_folder, repository_of, superprojects
 from sidecar.service.projects.exclusion import is_excluded
@@ -26,7 +26,7 @@ class Workspaces:
 
     def by_project(self, settings: Settings, backend: str) -> bool:
         """Otherwise a workspace is named after a path, or fixed."""
-        if not (isinstance(settings, BridgeSettings) and settings.allows_projects):
+        if not settings.allows_projects:
             return False
         return settings.own_model is not None or bool(self._registry.knows_projects(backend))
 

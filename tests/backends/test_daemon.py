@@ -17,7 +17,7 @@ def queue(home):
 
 
 def test_killing_the_daemon_leaves_no_bridge_behind(home, standin):
-    """Field case 9: after each of five SIGKILLs one engine tree remains, its grandchild included; after stop, none."""
+    """After each of five SIGKILLs one engine tree remains, its grandchild included; after stop, none."""
     standin.script(bunOutlivesLauncher=True, ignoreSigterm=True)
     home.write_row(**GOODMEMORY)
     host = Host(home).ready()
@@ -85,7 +85,7 @@ def test_turns_go_on_through_a_rebuild_and_status_says_why(home, standin):
 
 
 def test_a_managed_bridge_is_private_in_a_hostile_environment(home, standin):
-    """Field case 15: no proxy sees loopback traffic. Field case 17: a bridge that prints GBK stops no logging."""
+    """No proxy sees loopback traffic. A bridge that prints GBK stops no logging."""
     standin.script(babble=True)
     (home.project / "bunfig.toml").write_text('preload = ["./preload.js"]')
     (home.project / "preload.js").write_text('throw new Error("the project ran code in the bridge")')
@@ -119,7 +119,7 @@ def test_a_bridge_that_cannot_start_gives_one_line_and_shows_in_status(home, sta
 
 
 def test_a_refused_item_is_parked_listed_and_then_retried_or_dropped(home, router):
-    """Field case 19: the second of four is refused for good; the others arrive, and it is parked and listed."""
+    """The second of four is refused for good; the others arrive, and it is parked and listed."""
     router.troubles["ingest"] = Trouble(400, {"error": "Bad request"}, when="refused")
     home.write_row(**router.config(recall=False))
     host = Host(home)
@@ -142,7 +142,7 @@ def test_a_refused_item_is_parked_listed_and_then_retried_or_dropped(home, route
 
 
 def test_a_backlog_goes_to_a_new_key_only_when_asked_and_no_key_is_written_down(home, router):
-    """Field case 20: three turns meet 401; status shows it, and the new key drains them and clears it."""
+    """Three turns meet 401; status shows it, and the new key drains them and clears it."""
     revoked = new_key()
     home.write_row(**router.config(apiKey=revoked, debug=True))
     with Host(home) as host:

@@ -167,7 +167,7 @@ async def test_the_check_waits_for_request_timeout_but_a_verified_bridge_is_not_
 
 
 async def test_a_corrected_token_drains_the_backlog_and_a_wrong_one_never_takes_its_place(rig, replay):
-    """Field case 20: three turns meet 401; status shows it, and the right token drains them and clears it."""
+    """Three turns meet 401; status shows it, and the right token drains them and clears it."""
     client = await rig.attach(external(replay.url), check=False, **WRONG)
     for number in range(3):
         client.queue(f"turn {number}")

@@ -175,7 +175,7 @@ async def test_a_bridge_that_stays_busy_for_good_is_replaced_in_the_end(rig, sta
 
 
 async def test_a_slow_write_is_sent_once_and_nothing_restarts(rig, standin, patience):
-    """Field case 13: a write takes many times as long as the supervisor waits for a frozen bridge."""
+    """A write takes many times as long as the supervisor waits for a frozen bridge."""
     patience(frozen=1)
     client = await rig.attach(GOODMEMORY | {"requestTimeoutMs": 200})
     standin.script(holdWrites=True)

@@ -59,7 +59,7 @@ def admitted(home: Home) -> dict[str, str]:
 
 
 def test_no_token_and_a_foreign_origin_are_refused(running: ThrowawayHome) -> None:
-    """Field case 24: no token, then a foreign Origin. A foreign Host too, and stopping is no exception."""
+    """No token, then a foreign Origin. A foreign Host too, and stopping is no exception."""
     port, token = port_of(running), admitted(running.files)
     assert post(port, "status", token)[0] == 200
     foreign = [{"Origin": origin} for origin in ("https://example.com", "null", "http://127.0.0.1:1")]

@@ -29,7 +29,7 @@ from tests.support.waiting import wait_until
 
 
 def test_eight_clients_at_once_share_one_store(home: ThrowawayHome) -> None:
-    """Field case 10: eight clients start at once and write ten turns each."""
+    """Eight clients start at once and write ten turns each."""
     scripts = {Host(home): numbered(10, f"Job {client} step") for client in range(8)}
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(lambda host: [host.turn(task) for task in scripts[host]], scripts))
@@ -42,7 +42,7 @@ def test_eight_clients_at_once_share_one_store(home: ThrowawayHome) -> None:
 
 
 def test_a_write_in_flight_at_a_crash_is_stored_once(home: ThrowawayHome, proxy: Proxy) -> None:
-    """Field case 18: the daemon is killed after the engine has committed, and before it has heard so."""
+    """The daemon is killed after the engine has committed, and before it has heard so."""
     host = Host(home, home.write_row(mode="external", baseUrl=proxy.url))
     proxy.inject("remember", Fault(cut=True))
     host.turn(FACT)

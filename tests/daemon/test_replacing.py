@@ -22,7 +22,7 @@ NEWER = "99.0.0"
 
 
 def test_stale_state_never_gets_a_stranger_signalled(home: ThrowawayHome) -> None:
-    """Field case 11: the state names the pid of a sleeper, as an older daemon that a start or a stop would end."""
+    """The state names the pid of a sleeper, as an older daemon that a start or a stop would end."""
     stranger = home.spawn(["sleep", "600"])
     process = psutil.Process(stranger.pid)
     # Suspended, so that even a harmless SIGCONT would show.
@@ -118,7 +118,7 @@ def newer_release(folder: Path) -> Path:
 
 
 def test_an_upgrade_under_running_clients_loses_nothing(home: ThrowawayHome) -> None:
-    """Field case 12: old and new clients alternate for 20 turns, and the old one talks all through the replacement."""
+    """Old and new clients alternate for 20 turns, and the old one talks all through the replacement."""
     release = home.folder("release")
     shim = newer_release(release)
     old = Host(home).ready()

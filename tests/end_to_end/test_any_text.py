@@ -69,7 +69,7 @@ def test_the_limits_and_switches_of_every_backend_have_their_effect(home):
 
 
 def test_a_pasted_credential_reaches_no_queue_log_store_or_query(home, bridge, proxy):
-    """Field case 23: the fact survives, and the token is nowhere."""
+    """The fact survives, and the token is nowhere."""
     token, password, aside = "ghp_" + "aB3dE6gH9" * 4, "plum-Harbor-77", "zanzibar"
     host = Host(home, home.write_row(mode="external", baseUrl=proxy.url, debug=True)).ready()
     proxy.inject("remember", Fault(status=401))

@@ -54,7 +54,7 @@ def test_off_and_on_hold_for_one_session(workspace: Workspace) -> None:
 
 
 def test_memory_works_without_a_command_service(dsh: Dsh, home: ThrowawayHome, model: ScriptedModel) -> None:
-    """Field case 5: the profile sdk-minimal has none."""
+    """The profile sdk-minimal has none."""
     home.write_row()
     running = dsh.start("sdk-minimal")
     running.session().say(FACT)

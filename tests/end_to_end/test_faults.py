@@ -28,7 +28,7 @@ def wait_for_warning(home: ThrowawayHome, **fields: object) -> None:
 
 
 def test_a_hung_or_dead_backend_costs_a_turn_its_deadline(dsh: Dsh, home: ThrowawayHome, proxy: Proxy) -> None:
-    """Field case 21: the backend sends headers, then stalls. Then it dies, and then the daemon freezes."""
+    """The backend sends headers, then stalls. Then it dies, and then the daemon freezes."""
     home.write_row(mode="external", baseUrl=proxy.url, recallTimeoutMs=DEADLINE_MS, requestTimeoutMs=60_000)
     running = dsh.start()
     session = running.session()

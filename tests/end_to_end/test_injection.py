@@ -36,7 +36,7 @@ def test_steering_gets_its_own_memory(workspace: Workspace) -> None:
 
 
 def test_each_request_begins_with_the_one_before(workspace: Workspace) -> None:
-    """Field case 7: recalls leave earlier messages and the system prompt byte for byte, so the prefix cache holds."""
+    """Recalls leave earlier messages and the system prompt byte for byte, so the prefix cache holds."""
     topics = ["invoice exporter", "thumbnail cache", "payroll ledger", "search crawler", "billing webhook"]
     session, requests = workspace.session(), []
     for topic in topics:
@@ -51,7 +51,7 @@ def test_each_request_begins_with_the_one_before(workspace: Workspace) -> None:
 
 
 def test_memory_costs_no_model_request(workspace: Workspace) -> None:
-    """Field case 22: 30 turns make 30 requests, also once all of them are stored."""
+    """30 turns make 30 requests, also once all of them are stored."""
     session = workspace.session()
     for number in range(30):
         session.say(f"Remember that worker {number} has its own queue.")
@@ -61,7 +61,7 @@ def test_memory_costs_no_model_request(workspace: Workspace) -> None:
 
 
 def test_an_echoed_memory_does_not_multiply(workspace: Workspace) -> None:
-    """Field case 25: ten sessions recall one fact, and each reply repeats the whole recalled block."""
+    """Ten sessions recall one fact, and each reply repeats the whole recalled block."""
     workspace.session().say(FACT)
     workspace.session().say(QUESTION)
     for _ in range(10):
@@ -92,7 +92,7 @@ def test_nothing_is_repeated_until_compaction(workspace: Workspace) -> None:
 
 
 def test_a_repository_is_one_workspace(workspace: Workspace) -> None:
-    """Field case 30: a subfolder and a worktree recall it; another repository of the same name does not."""
+    """A subfolder and a worktree recall it; another repository of the same name does not."""
     shop, namesake, worktree, plain = (workspace.folder / name for name in ("a/shop", "b/shop", "fix", "plain"))
 
     def git(*arguments: object) -> None:

@@ -57,7 +57,7 @@ def test_the_daemon_outlives_the_dsh_that_started_it(
 
 
 def test_the_daemon_is_brought_back(new_dsh: Dsh, home: ThrowawayHome, model: ScriptedModel) -> None:
-    """Field case 14: after an idle exit, and after a stop and a crash under a dsh that keeps running."""
+    """After an idle exit, and after a stop and a crash under a dsh that keeps running."""
     home.write_row(idleExitMs=0)
     new_dsh.headless(FACT)
     wait_until(lambda: not home.processes(), "the idle exit")

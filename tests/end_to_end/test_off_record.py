@@ -7,7 +7,7 @@ from tests.support.model import ScriptedModel
 
 
 def test_off_holds_through_restarts_and_imports(dsh: Dsh, home: ThrowawayHome, model: ScriptedModel) -> None:
-    """Field case 32: one session is paused and one run has `DSH_MEMORY=off`; only the others are ever stored."""
+    """One session is paused and one run has `DSH_MEMORY=off`; only the others are ever stored."""
     home.write_row()
     with dsh.start() as running:
         running.session().say(FACT)

@@ -19,8 +19,8 @@ SOURCES = {
 def test_a_fact_outlives_every_process(tmp_path: Path, model: ScriptedModel, version: str) -> None:
     """Headless tells the Python SDK, and the SDK tells headless, with everything stopped in between.
 
-    Field case 16: the home's name has a space, a quote, brackets and Chinese.
-    Field case 6: double braces in a memory arrive unchanged, and the turn finishes.
+    The home's name has a space, a quote, brackets and Chinese.
+    Double braces in a memory arrive unchanged, and the turn finishes.
     """
     template = "The helm image tag is {{ .Values.tag }}, not {{cwd}}"
     with ThrowawayHome(tmp_path, name="测试 dir's (2)") as home:
@@ -46,10 +46,10 @@ def test_a_fact_outlives_every_process(tmp_path: Path, model: ScriptedModel, ver
 def test_a_session_with_recalls_reopens_after_uninstall(dsh: Dsh, home: ThrowawayHome, model: ScriptedModel) -> None:
     """dsh accepts some messages live that it refuses when it loads the log.
 
-    Field case 1: a turn with a recall finishes, and its session reopens, on each log format.
-    Field case 2: the source has exactly the keys of that format.
-    Field case 3: every command is used, and history still loads without the plugin.
-    Field case 4: three recalls have three ids.
+    A turn with a recall finishes, and its session reopens, on each log format.
+    The source has exactly the keys of that format.
+    Every command is used, and history still loads without the plugin.
+    Three recalls have three ids.
     """
     facts = {
         QUESTION: FACT,

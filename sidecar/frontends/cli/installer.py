@@ -5,7 +5,7 @@ from pathlib import Path
 
 import typer
 
-from sidecar.backends.needs import check_network, check_start, likely_engine
+from sidecar.backends.needs import check_network, check_start, likely_engine, sent_in_clear, taken_over
 from sidecar.backends.supervision.versions import note_version, pinned_version
 from sidecar.daemon.client import COMMAND, replace_older
 from sidecar.dsh.logs import find_logs
@@ -18,10 +18,9 @@ from sidecar.engine import models
 from sidecar.frontends.cli.shared import say
 from sidecar.frontends.display import count
 from sidecar.model.errors import SettingsError, SidecarError
-from sidecar.model.settings import ManagedSettings, Settings, parse_settings
+from sidecar.model.settings import Settings, parse_settings
 from sidecar.model.text import printable
 from sidecar.system.home import Home
-from sidecar.system.hosts import sends_in_clear
 
 
 class Installer:
@@ -74,8 +73,8 @@ class Installer:
             config = {"engine": engine} | config
         config |= self._consent_to_http(parse_settings(evaluated(config, self._variables)))
         settings = parse_settings(evaluated(config, self._variables))
-        if isinstance(settings, ManagedSettings) and settings.engine == "goodmemory" and not _ran_goodmemory(before):
-            self._taken_over.append(settings.database(self._home.dsh))
+        if database := taken_over(self._home, settings, before):
+            self._taken_over.append(database)
 
         entry = draft.configure(profile, config)
         shared = self._profile and entry.path == places.home_patch(self._home)
@@ -92,13 +91,9 @@ class Installer:
 
     def _consent_to_http(self, settings: Settings) -> Config:
         """Or the plugin would refuse the row at dsh's next start."""
-        if (
-            isinstance(settings, ManagedSettings)
-            or settings.allow_insecure_http
-            or not sends_in_clear(settings.base_url)
-        ):
+        if not (url := sent_in_clear(settings)):
             return {}
-        risk = f"{settings.base_url} is plain http, so the credential and your conversations would travel in clear"
+        risk = f"{url} is plain http, so the credential and your conversations would travel in clear"
         if sys.stdin.isatty() and typer.confirm(f"{printable(risk)}. Allow that?", default=False):
             return {"allowInsecureHttp": True}
         raise SettingsError(f"{risk}; add `--set baseUrl=https://…`, or `--set allowInsecureHttp=true` to allow it")
@@ -185,7 +180,3 @@ class Installer:
         if logs := find_logs(self._home):
             sessions = count(len(logs), "past session")
             say(f"dsh has {sessions}; `dsh-memory import --all` adds what was said there to memory.")
-
-
-def _ran_goodmemory(config: Config) -> bool:
-    return bool(config) and config.get("mode", "managed") == "managed" and config.get("engine") != "builtin"

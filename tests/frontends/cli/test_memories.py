@@ -66,7 +66,7 @@ def test_an_edit_replaces_the_text_in_recall_and_on_disk(home):
 
 
 def test_forgetting_is_real(home, bridge, proxy):
-    """Field case 31: a stored and a queued item are forgotten for good, and an unknown id is an error."""
+    """A stored and a queued item are forgotten for good, and an unknown id is an error."""
     host = Host(home, home.write_row(mode="external", baseUrl=proxy.url))
     host.turn("The kept codename is bluefin.")
     host.turn("The stored codename is zanzibar.")

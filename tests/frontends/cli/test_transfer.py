@@ -29,7 +29,7 @@ def said(home, *options):
 
 
 def test_one_project_is_imported_once_with_its_times(home):
-    """Field case 33: only the chosen project appears, and a second run adds nothing."""
+    """Only the chosen project appears, and a second run adds nothing."""
     home.write_row()
     first, token = turn("first"), "ghp_" + "aB3dE6gH9" * 4
     write_log(home.path, "mine", home.project, [first, turn(f"use {token}", time=MARCH + 5 * DAY)], version=3)
