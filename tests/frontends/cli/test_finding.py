@@ -4,6 +4,9 @@ import json
 import re
 
 from tests.frontends.web.browser import Client
+from tests.support.host import Host
+from tests.support.proxy import Fault
+from tests.support.waiting import wait_until
 
 LONG = "First line.\n\n" + "word " * 200 + "the end."
 
@@ -71,3 +74,10 @@ def test_a_note_from_standard_input_is_exported_even_after_uninstall(home):
 
     home.run("uninstall")
     assert [(note["id"], note["user"]) for note in home.export("--all")] == [(name, "金额用整数。\nNever floats.")]
+
+
+def test_the_start_of_a_queued_items_id_does_too(home, proxy):
+    proxy.inject("remember", Fault(status=503))
+    Host(home, home.write_row(mode="external", baseUrl=proxy.url)).turn("The codename is quixote.")
+    [item] = wait_until(lambda: json.loads(home.run("queue", "--json").stdout))
+    assert home.run("queue", "drop", item["id"][:5]).stdout == "Dropped 1 item.\n"
