@@ -18,11 +18,11 @@ from sidecar.engine.storage.protocol import Filter
 from sidecar.engine.text import analysis, turns
 
 # What a set that is not of real sessions weighs, beside one that is.
-OTHER_SET = 0.4
+OTHER_SET = 0.6
 # What each kind of prompt weighs in a set. A missed answer costs more than a recall that was not needed, and another
 # project's prompt may be related by chance.
-QUESTIONS, UNRELATED, BORROWED_UNRELATED, BORROWED_OPENINGS, BORROWED_QUESTIONS = 3.0, 1.0, 0.5, 0.3, 0.1
-FOLLOW_UPS, WORK_IN_MID_SESSION = 2.5, 0.15
+QUESTIONS, UNRELATED, BORROWED_UNRELATED, BORROWED_OPENINGS, BORROWED_QUESTIONS = 4.0, 1.0, 0.5, 0.3, 0.1
+FOLLOW_UPS, WORK_IN_MID_SESSION = 4.0, 0.15
 BORROWED = 40
 
 
@@ -45,7 +45,7 @@ class Cases:
 # None stands for all that are computed.
 FEATURES = {
     "passage": None,
-    "evidence": ("looks_back", "asks", "meaning", "best_match", "unknown", "records"),
+    "evidence": ("looks_back", "past", "asks", "meaning", "best_match", "unknown", "records"),
     "word_evidence": ("looks_back", "asks", "coverage", "matched", "unknown", "records"),
     "novelty": None,
 }
@@ -65,7 +65,12 @@ def collect(sets: Mapping[str, Sequence[Memory]], real: Sequence[str]) -> Cases:
             with memory.store.snapshot(Filter(SCOPE)) as index:
                 cases.passage += _passages(index, question, name, weight / max(len(asked), 28))
         # The rules of the other sets are worded so that they stand, and need no thread.
-        groups = [(QUESTIONS, [(memory, each.query) for memory, each in asked if each.kind != "rule" or name in real])]
+        groups = [
+            (
+                QUESTIONS * weight,
+                [(memory, each.query) for memory, each in asked if each.kind != "rule" or name in real],
+            )
+        ]
         if any(memory.history.unrelated for memory in memories):
             groups += _unrelated(memories, others, openings, chance)
             turns_of = sessions.get(name) or [session for each in sessions.values() for session in each]

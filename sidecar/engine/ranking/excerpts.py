@@ -7,14 +7,12 @@ from datetime import datetime, tzinfo
 from typing import Self
 
 from sidecar.engine.storage.index import Entry
-from sidecar.engine.text import prose, terms, turns
+from sidecar.engine.text.brevity import clipped, cut
 from sidecar.model.frame import unlabelled
 from sidecar.model.record import Record
 from sidecar.model.text import storable
 
 SEPARATOR = "\n\n"
-# Of a request that is only there to say what the reply is about.
-REQUEST_TOKENS = 24
 
 _BLANK = re.compile(r"[ \t]*\n\s*\n|[ \t]+\n|\n[-─=*_]{3,}(?=\n)")
 
@@ -63,7 +61,7 @@ class Excerpt:
                 day = its_day
             lines += _lines(turn, self.shown[turn])
         text = "\n".join(lines)
-        return storable(text if self.cap is None else _cut(text, self.cap))
+        return storable(text if self.cap is None else cut(text, self.cap))
 
 
 def passage_id(entry: Entry, number: int) -> str:
@@ -74,16 +72,6 @@ def date(entry: Entry, zone: tzinfo | None) -> str:
     return datetime.fromisoformat(entry.record.at).astimezone(zone).date().isoformat()
 
 
-def clipped(text: str, tokens: float) -> str:
-    """On one line, and cut at a word if it is longer."""
-    return storable(" ".join(_cut(text.strip(), tokens).split()))
-
-
-def _cut(text: str, tokens: float) -> str:
-    start = terms.head(text, tokens)
-    return text if len(start) == len(text) else re.sub(r"(?<=\s)[!-~]{1,20}$", "", start).rstrip() + "…"
-
-
 def _lines(turn: Entry, numbers: frozenset[int]) -> Iterator[str]:
     asked = sorted(number for number in numbers if number < turn.first_reply)
     replied = sorted(numbers.difference(asked))
@@ -91,7 +79,7 @@ def _lines(turn: Entry, numbers: frozenset[int]) -> Iterator[str]:
     if asked:
         yield f"{speaker}: {_joined(turn, asked, range(turn.first_reply))}"
     elif turn.first_reply:
-        yield f"{speaker}: {request(turn.record.user)}"
+        yield f"{speaker}: {turn.request}"
     if replied:
         replier = "Assistant" if turn.record.member is None else f"{speaker}'s assistant"
         yield f"{replier}: {_joined(turn, replied, range(turn.first_reply, len(turn.analysis.passages)))}"
@@ -103,15 +91,6 @@ def _speaker(record: Record) -> str:
     if record.kind != "note":
         return "User"
     return "Note" if record.author == "user" else "Assistant's note"
-
-
-def request(user: str) -> str:
-    """The user's own words if they name anything, and else the end of what was pasted, where an error's message is."""
-    said = prose.own_text(terms.head(user, 400))
-    if said and (turns.subject_size(said) or terms.cost(user) <= REQUEST_TOKENS):
-        return clipped(said, REQUEST_TOKENS)
-    lines = [line for line in user.strip().splitlines() if line.strip("` ")] or [""]
-    return clipped(next((line for line in lines if "Error" in line), lines[0] if not said else user), REQUEST_TOKENS)
 
 
 def _joined(turn: Entry, numbers: list[int], side: range) -> str:

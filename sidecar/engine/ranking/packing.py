@@ -13,6 +13,7 @@ from sidecar.engine.ranking.excerpts import Excerpt
 from sidecar.engine.ranking.threads import Thread
 from sidecar.engine.storage.index import Entry, Index
 from sidecar.engine.text import terms, turns
+from sidecar.engine.text.analysis import CHORE
 
 # A side of at most this many tokens is shown whole, since its parts would cost about as much.
 BRIEF_TOKENS, BRIEF_ENDING_TOKENS = 70, 110
@@ -47,6 +48,8 @@ class Packer:
     zone: tzinfo | None
     # The ids of records that the reader has, or must not be given.
     without: Collection[str] = ()
+    # By passage, whether it may bring in a thread. By default any may.
+    eligible: Array | None = None
     chosen: list[Excerpt] = field(default_factory=list)
     _costs: list[float] = field(default_factory=list)
     _threads: list[Thread] = field(default_factory=list)
@@ -82,7 +85,9 @@ class Packer:
         if rows["by_user"][number] and rows["language"][number] < 50 and entry.body in self._pasted:
             return None
         place = next((place for place, thread in enumerate(self._threads) if entry in thread.turns), None)
-        if place is None and not self._may_open(entry, score):
+        if place is not None and entry.has(CHORE) and entry not in self.chosen[place].shown and score < -1:
+            return None
+        if place is None and not self._may_open(entry, number, score):
             return None
         if self.chosen and rows["tokens"][number] > self.limits.tokens - sum(self._costs):
             return False
@@ -96,8 +101,10 @@ class Packer:
                 self._pasted.add(entry.body)
         return taken
 
-    def _may_open(self, entry: Entry, score: float) -> bool:
+    def _may_open(self, entry: Entry, number: int, score: float) -> bool:
         """A record needs some likeness to the prompt of its own, however good its neighbours and its wording."""
+        if self.eligible is not None and not self.eligible[self.found.rows[entry.body].start + number]:
+            return False
         scores = scoring.explain(self.found, entry, score)
         is_alike = scores["words"] > 0 or scores.get("meaning", 0) >= ALIKE
         return len(self.chosen) < self.limits.threads and score >= -self.limits.margin and is_alike
@@ -137,10 +144,7 @@ class Packer:
         excerpt = _with(Excerpt(entry, number, scores=scoring.explain(self.found, entry, score)), entry, number)
         if number < entry.first_reply and _answers(entry):
             excerpt = _with(excerpt, entry, self._best(entry))
-        if (
-            thread.subject.record.id not in self.without
-            and turns.subject_size(excerpts.request(entry.record.user)) < SUBJECT_WORDS
-        ):
+        if thread.subject.record.id not in self.without and turns.subject_size(entry.request) < SUBJECT_WORDS:
             excerpt = excerpt.adding(thread.subject)
         if (place := thread.turns.index(entry)) and turns.chooses(terms.head(entry.record.user, 60)):
             offer = thread.turns[place - 1]

@@ -8,7 +8,7 @@ from sidecar.engine.arrays import Array
 from sidecar.engine.ranking import candidates, resuming, rules, scoring, silence
 from sidecar.engine.ranking.candidates import Candidates
 from sidecar.engine.ranking.excerpts import Excerpt
-from sidecar.engine.ranking.packing import Limits, Packer
+from sidecar.engine.ranking.packing import LEAST_TOKENS, Limits, Packer
 from sidecar.engine.ranking.parameters import FITTED, Parameters
 from sidecar.engine.ranking.query import Embed, Query
 from sidecar.engine.storage.index import ALWAYS, Entry, Index
@@ -16,9 +16,10 @@ from sidecar.engine.text import terms, turns
 from sidecar.engine.text.analysis import STANDS
 from sidecar.model.contract import Silence
 
-THREADS = 12
+# The most threads of a full recall, and of a small one, which also has half the budget.
+THREADS, FEW_THREADS = 12, 4
 MARGIN = 4.0
-# Log-odds below which evidence is weak, and gets half the budget and half the threads.
+# Log-odds below which evidence is weak, and gets a small recall. So does a request for work.
 WEAK = 0.5
 
 
@@ -64,16 +65,19 @@ def recall(index: Index, query: Query, embed: Embed, reader: Reader, parameters:
     if found:
         odds["evidence"] = silence.strength(query, found, parameters)
     # "What is left of the migration?" may mean the last session, or name an older one.
-    digest = _digest(index, query, reader, share=0.5) if subject < 3 else []
+    digest = [each for each in _digest(index, query, reader, share=0.5) if subject < 3 or _is_about(each, query)]
     if not found or odds["evidence"] < 0:
         return Recalled(digest, None if digest else "unrelated" if found else "no_match", odds)
-    share = 0.5 if odds["evidence"] < WEAK or digest else 1
-    limits = Limits(reader.tokens * share, round(THREADS * share), MARGIN)
+    inquires = turns.inquires(query.said) and not query.has_paste
+    is_small = odds["evidence"] < WEAK or not inquires or bool(digest)
+    limits = Limits(reader.tokens / 2, FEW_THREADS, MARGIN) if is_small else Limits(reader.tokens, THREADS, MARGIN)
     without = {*reader.has, *(turn.record.id for each in digest for turn in each.shown), *_withdrawn(index, found)}
-    packed = Packer(index, found, _scores(index, query, found, parameters), limits, reader.zone, without).pack()
+    scores, eligible = _scores(index, query, found, parameters), None if inquires else silence.bearing(query, found)
+    packed = Packer(index, found, scores, limits, reader.zone, without, eligible).pack()
     # What the reader was given before still takes its room, or each repeat of a question would get worse matches.
-    news = _new(packed, reader)
-    return Recalled(digest + news, None if digest or news else "already_given" if packed else "no_room", odds)
+    if given := digest + _new(packed, reader):
+        return Recalled(given, None, odds)
+    return Recalled([], "already_given" if packed else "no_room" if limits.tokens < LEAST_TOKENS else "unrelated", odds)
 
 
 def search(index: Index, query: Query, embed: Embed, reader: Reader, parameters: Parameters = FITTED) -> list[Excerpt]:
@@ -98,6 +102,11 @@ def _only_greeted(recent: list[Entry]) -> bool:
     """Then there is nothing to follow up."""
     named = any(turns.subject_size(terms.head(turn.record.user, 60)) or terms.cost(turn.text) > 60 for turn in recent)
     return 0 < len(recent) < silence.RECENT and not named
+
+
+def _is_about(digest: Excerpt, query: Query) -> bool:
+    named = {terms.short_key(term) for term in turns.named(query.said)}
+    return len(named.difference(*(turn.vocabulary for turn in digest.shown))) <= len(named) / 2
 
 
 def _new(excerpts: list[Excerpt], reader: Reader) -> list[Excerpt]:

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from datetime import tzinfo
 
-from sidecar.engine.ranking import excerpts, threads
+from sidecar.engine.ranking import excerpts
 from sidecar.engine.ranking.excerpts import Excerpt
 from sidecar.engine.storage.index import ALWAYS, PER_TEMPLATE, Entry, Index, Period
 from sidecar.engine.text import prose, terms, turns
+from sidecar.engine.text.analysis import SUBSTANTIAL
 
 TOKENS = 700
 LOOKED_AT = 80
@@ -48,7 +49,7 @@ def _sessions(index: Index, without: Collection[str], when: Period) -> Iterator[
         ):
             sessions.setdefault(entry.record.session or entry.body, []).insert(0, entry)
     for session in sessions.values():
-        work = [turn for turn in session if threads.has_substance(turn)]
+        work = [turn for turn in session if turn.has(SUBSTANTIAL)]
         # Asking where things stood is not work, unless more came of it than a short answer.
         while work and _only_asks(work[0]):
             del work[0]
@@ -66,15 +67,18 @@ def _only_asks(turn: Entry) -> bool:
 def _digest(session: list[Entry], tokens: float, zone: tzinfo | None) -> list[Excerpt]:
     """The requests say what it was about, and the last replies how it ended."""
     last = session[-LAST_TURNS:][::-1]
-    named = [turn for turn in session if turns.subject_size(excerpts.request(turn.record.user)) >= 2]
-    replies = [(turn, number) for turn in last for number in _telling(turn)]
+    named = [turn for turn in (*session[:-8][:3], *session[-8:]) if turns.subject_size(turn.request) >= 2]
+    places = [
+        ((place + 1) * 2**age, turn, number)
+        for age, turn in enumerate(last)
+        for place, number in enumerate(_telling(turn))
+    ]
     # The last reply gets twice the room of the one before it.
-    replies.sort(key=lambda pair: (_telling(pair[0]).index(pair[1]) + 1) * 2 ** last.index(pair[0]))
-    offers = [(turn, [number]) for turn, number in replies]
+    offers = [(turn, [number]) for _, turn, number in sorted(places, key=lambda each: each[0])]
     offers[1:1] = [(turn, []) for turn in (*named[-1:], *named[:1])]
     offers += [(turn, []) for turn in (*last, *named[::-1])]
     excerpt = Excerpt(last[0], last[0].first_reply)
-    for turn, numbers in offers[:40]:
+    for turn, numbers in offers[:30]:
         longer = excerpt.adding(turn, *numbers)
         if terms.cost(longer.text(zone) + excerpts.SEPARATOR) <= tokens:
             excerpt = longer

@@ -12,6 +12,7 @@ from sidecar.engine.ranking.query import key_ranges
 from sidecar.engine.storage.index import PER_TEMPLATE, Entry, Index
 from sidecar.engine.text import instructions, prose, terms, turns
 from sidecar.engine.text.analysis import REPLACES, RETRACTS
+from sidecar.engine.text.brevity import clipped
 
 REFERENT_TOKENS = 50
 # How many turns later a "stop doing that" can still mean the rule.
@@ -55,11 +56,11 @@ class Rule:
         return turns.subject_size(rest) >= 2
 
     def line(self, zone: tzinfo | None, tokens: float) -> str:
-        line = f"- [{excerpts.date(self.entry, zone)}] {excerpts.clipped(self.text, tokens)}"
+        line = f"- [{excerpts.date(self.entry, zone)}] {clipped(self.text, tokens)}"
         if self.referent:
             line += f" (said after: {self.referent})"
         if self.later:
-            remark = excerpts.clipped(self.later[1], REFERENT_TOKENS)
+            remark = clipped(self.later[1], REFERENT_TOKENS)
             line += f" (later, on {excerpts.date(self.later[0], zone)}: {remark})"
         return line
 
@@ -98,11 +99,11 @@ def _referent(earlier: Entry) -> str:
     """What was done comes last in a short reply, and first in a long one."""
     reply = earlier.record.assistant.strip()
     if turns.acknowledges(terms.head(reply, 30)):
-        return f"User: {excerpts.clipped(earlier.record.user, REFERENT_TOKENS)}"
+        return f"User: {clipped(earlier.record.user, REFERENT_TOKENS)}"
     if REFERENT_TOKENS < terms.cost(reply) <= 2 * REFERENT_TOKENS:
         starts = [start for span, _ in prose.lines(reply) for start, _ in prose.sentences(reply, span)]
         reply = next((reply[start:] for start in starts if terms.cost(reply[start:]) <= REFERENT_TOKENS), reply)
-    return f"Assistant: {excerpts.clipped(reply, REFERENT_TOKENS)}"
+    return f"Assistant: {clipped(reply, REFERENT_TOKENS)}"
 
 
 def revised(index: Index, found: Sequence[Rule]) -> list[Rule]:

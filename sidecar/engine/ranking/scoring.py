@@ -48,6 +48,7 @@ def features(index: Index, query: Query, found: Candidates) -> dict[str, Array]:
         "names": np.log1p(rows["names"].astype(float)),
         "explains": rows["explains"] * 1.0,
         "directs": rows["directs"] * float(not turns.asks(query.said)),
+        "by_user": rows["by_user"] * (0.5 + turns.is_about_self(query.said)),
         "language": rows["language"] / 100,
         "recency": (np.argsort(np.argsort([entry.order[0] for entry in found.entries])) / len(found.entries))[owner],
         "position": np.log1p(np.minimum(position, ASSISTANT_PASSAGES)),

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from sidecar.engine.arrays import Array
 from sidecar.engine.ranking.candidates import Candidates
 from sidecar.engine.ranking.parameters import Parameters
 from sidecar.engine.ranking.query import Query
@@ -13,6 +14,10 @@ from sidecar.engine.text import terms, turns
 
 # How many of the session's last exchanges a follow-up is compared with.
 RECENT = 3
+# The sizes of scope between which the models were fitted.
+FEW_RECORDS, MANY_RECORDS = 40, 2000
+# Of a cosine plus half the share of the prompt's terms: in a small scope, and in any.
+SAME_MATTER, SURELY_SAME = 0.4, 0.8
 
 
 def log_odds(values: Mapping[str, float], weights: Mapping[str, float]) -> float:
@@ -60,7 +65,8 @@ def strength(query: Query, found: Candidates, parameters: Parameters) -> float:
     return max(by_meaning, by_words)
 
 
-def evidence(query: Query, found: Candidates) -> dict[str, float]:
+def _coverage(query: Query, found: Candidates) -> tuple[Array, Array, Array]:
+    """By passage: the weight of the prompt's terms that it has, their share, and the share that no record has."""
     # Only the terms that the prompt stresses count, and a common one counts too: a scheduled job may have made it so.
     weights = np.maximum(found.weights, 0.5) * [0.05 + (weight == 1) for weight in query.weights.values()]
     weights *= [0.3 if len(term) == 1 and terms.is_wide(term) else 1 for term in query.weights]
@@ -72,9 +78,26 @@ def evidence(query: Query, found: Candidates) -> dict[str, float]:
     shareable = weights * np.where(found.known if query.is_english else latin, 1, 0.15)
     matched = (found.counts > 0) @ weights
     coverage = matched / np.maximum(np.where(across, shareable.sum(), weights.sum()), np.maximum(matched, 1e-9))
+    unknown = np.where(across, shareable[~found.known].sum(), weights[~found.known].sum()) / max(weights.sum(), 1e-9)
+    return matched, coverage, unknown
+
+
+def bearing(query: Query, found: Candidates) -> Array:
+    """By passage: whether its record bears on a request for work, by saying how to do it or being on the same matter.
+
+    The longer a history, the more of its work resembles any new work, so the bar rises.
+    """
+    coverage = _coverage(query, found)[1]
+    bar = min(SAME_MATTER + math.log(max(found.searched / FEW_RECORDS, 1)) / 7, SURELY_SAME)
+    same = np.where(np.isnan(found.cosines), coverage, found.cosines + coverage / 2) >= bar
+    bears: Array = (found.best((same | found.passages["directs"]) * 1.0) > 0)[found.owner]
+    return bears
+
+
+def evidence(query: Query, found: Candidates) -> dict[str, float]:
+    matched, coverage, unknown = _coverage(query, found)
     cosines = np.nan_to_num(found.cosines)
     best = int((cosines + coverage / 2).argmax())
-    unknown = (shareable if across[best] else weights)[~found.known].sum() / max(weights.sum(), 1e-9)
     # In a long history a real subject came up more than once, and one close record may be chance.
     closest = 1 + (found.searched >= 30) + (found.searched >= 200)
     return {
@@ -83,9 +106,9 @@ def evidence(query: Query, found: Candidates) -> dict[str, float]:
         "best_match": float(cosines[best] + coverage[best] / 2),
         "coverage": float(coverage.max()),
         "matched": math.log1p(float(matched.max())),
-        "unknown": float(unknown),
+        "unknown": float(unknown[best]),
         # The more records there are, the closer the closest is by chance.
-        "records": math.log(min(max(found.searched, 40), 4000)),
+        "records": math.log(min(max(found.searched, FEW_RECORDS), MANY_RECORDS)),
     }
 
 

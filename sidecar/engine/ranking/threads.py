@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from sidecar.engine.storage.index import Entry, Index
-from sidecar.engine.text import prose, terms, turns
-from sidecar.engine.text.analysis import CONTINUES, OBJECTS
+from sidecar.engine.text.analysis import CHORE, CONTINUES, OBJECTS, SUBSTANTIAL
 
 # How many turns to either side of a match are looked at.
 REACH = 6
@@ -26,9 +25,9 @@ class Thread:
 
     def ending(self, after: Entry) -> list[Entry]:
         """Of the later turns: the last that objected, and the last that came to anything."""
-        later = [turn for turn in self.turns if turn.order > after.order and has_substance(turn)]
+        later = [turn for turn in self.turns if turn.order > after.order and turn.has(SUBSTANTIAL)]
         objections = [turn for turn in later if turn.has(OBJECTS)]
-        outcomes = [turn for turn in later if not turns.is_chore(prose.own_text(turn.record.user))]
+        outcomes = [turn for turn in later if not turn.has(CHORE)]
         return list(dict.fromkeys(objections[-1:] + outcomes[-1:]))
 
 
@@ -40,12 +39,6 @@ def cohesion(one: Entry, other: Entry) -> float:
 
 def follows(turn: Entry, earlier: Entry) -> bool:
     return turn.has(OBJECTS) or cohesion(turn, earlier) >= (HINTED if turn.has(CONTINUES) else UNHINTED)
-
-
-def has_substance(turn: Entry) -> bool:
-    """Unlike "works now, thanks" with its "Great."."""
-    sizes = (turns.subject_size(terms.head(side, 60)) for side in (turn.record.user, turn.record.assistant))
-    return turn.record.kind == "note" or max(sizes) >= (1 if turn.has(OBJECTS) else 2)
 
 
 def around(index: Index, entries: Sequence[Entry], reach: int = REACH) -> dict[int, Thread]:

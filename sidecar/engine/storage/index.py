@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from sidecar.engine.arrays import Array
+from sidecar.engine.text import brevity
 from sidecar.engine.text.analysis import Analysis
 from sidecar.engine.text.embedding import Space
 from sidecar.model.record import Record
@@ -44,6 +45,10 @@ class Entry:
     def first_reply(self) -> int:
         """The number of the assistant's first passage, which is how many the user has."""
         return int(self.analysis.passages["by_user"].sum())
+
+    @cached_property
+    def request(self) -> str:
+        return brevity.request(self.record.user)
 
     @cached_property
     def vocabulary(self) -> frozenset[int]:

@@ -12,7 +12,7 @@ from sidecar.engine.text import instructions, language, passages, prose, terms, 
 from sidecar.model.record import Record
 
 # A record's flags.
-STANDS, EVERYWHERE, RETRACTS, CONTINUES, OBJECTS, CHANGES, REPLACES = (1 << bit for bit in range(7))
+STANDS, EVERYWHERE, RETRACTS, CONTINUES, OBJECTS, CHANGES, REPLACES, SUBSTANTIAL, CHORE = (1 << bit for bit in range(9))
 
 PASSAGE = np.dtype(
     [
@@ -95,12 +95,17 @@ def analyse(record: Record) -> tuple[Analysis, Counter[int]]:
 def _flags(record: Record) -> int:
     said, is_note = prose.own_text(record.user), record.kind == "note"
     found = instructions.of_record(record)
+    objects = not is_note and turns.objects(said)
+    named = max(turns.subject_size(terms.head(side, 60)) for side in (record.user, record.assistant))
     marks = {
         STANDS: any(each.is_rule for each in found),
         EVERYWHERE: any(each.is_rule and each.everywhere for each in found),
         RETRACTS: any(each.retracts for each in found),
         CONTINUES: not is_note and turns.continues(said),
-        OBJECTS: not is_note and turns.objects(said),
+        OBJECTS: objects,
+        # Unlike "works now, thanks" with its "Great.".
+        SUBSTANTIAL: is_note or named >= (1 if objects else 2),
+        CHORE: not is_note and turns.is_chore(said),
         REPLACES: record.replaces is not None,
     }
     return sum(flag for flag, present in marks.items() if present)

@@ -36,6 +36,7 @@ _EARLIER_TALK = any_of(
     r"|in the end|end(?:ed)? up|finally|these days)\b",
     r"上次|上回|之前|以前|那次|那回|当时|当初|后来|最后|最终|曾经|来着|记得|说过|提到?过|有一[次回阵]|昨天|上周",
 )
+_SELF = any_of(r"\b(?:did|have|am|was|do) i\b|\bi (?:said|mentioned|told)\b|\bmy\b", r"我(?:说|提|的)")
 _PAST = any_of(r"\b(?:did|was|were|had|kept)\b", r"过[吗吧没的一]|[是怎么].{0,12}的[？?]")
 _QUESTION = any_of(
     r"(?:^|[.,!?:;]\s+)\W*(?:(?:so|and|but) )?(?:what|which|who|whose|when|where|why|how|(?:is|are) there|do (?:we|i)"
@@ -44,6 +45,11 @@ _QUESTION = any_of(
     r"什么|怎么|哪|多[少久长大]|[啥咋谁]|几[点个天次条]|来着",
 )
 _ADDRESS = any_of(r"\b(?:you|your|let'?s|please|plz|pls)\b", r"请|你|帮我")
+_REQUEST = any_of(
+    r"\b(?:can|could|would|will) you (?!(?:please )?(?:tell|remind|recall|summari[sz]e|list|give me|show me"
+    r"|walk me)\b)",
+    r"\b(?:let'?s|help me|i'?d like)\b|请你|帮我",
+)
 _CHORE = any_of(r"\b(?:commit|push|git|lint|run (?:the |all )*tests)\b", r"提交|推送|跑一?下?测试")
 _ACKNOWLEDGEMENT = any_of(
     r"\b(?:ok|okay|sure|noted|understood|got it|will do|great|good|right|welcome|i (?:don'?t|do not) know)\b",
@@ -55,7 +61,7 @@ _CHOICE = any_of(
 )
 _RESUMING = any_of(
     r"(?:^\W*|[.,!?]\s+|\b(?:let'?s|please|ok|okay|we|you)\s+)(?:continue|resume(?! \w+ (?:is|was|does)\b)|carry on"
-    r"|keep going|go on|proceed)\b",
+    r"|keep (?:going|working)|go on|proceed)\b",
     r"\b(?:pick(?:ing)? ?(?:(?:it|things|this|back) )*up|catch me up|le(?:ft|ave) off"
     r"|where (?:were|was|are|did) (?:we|i)(?: (?:at|stop|get to|up to))?(?=\W*$)|what did (?:we|i) (?:do|work on)"
     r"|last (?:time|session|thing)|what(?:'s| is| was)? (?:left|next|remain\w*)|recap"
@@ -90,6 +96,7 @@ _GENERIC = frozenset(
 )
 # A turn's first words say whether it leans on the one before. Later pronouns refer to its own nouns.
 _OPENING_TOKENS = 10
+_INQUIRY_TOKENS = 100
 
 
 def subject_size(text: str) -> float:
@@ -125,6 +132,11 @@ def without_looking_back(text: str) -> str:
     return _EARLIER_TALK.sub(" ", text)
 
 
+def is_about_self(text: str) -> bool:
+    """Whether it asks what its writer said or did."""
+    return _SELF.search(text) is not None
+
+
 def is_past(text: str) -> bool:
     return _PAST.search(text) is not None
 
@@ -132,6 +144,13 @@ def is_past(text: str) -> bool:
 def asks(text: str) -> bool:
     """A question for a fact, and not a request that is put as a question."""
     return _QUESTION.search(text) is not None
+
+
+def inquires(text: str) -> bool:
+    """Whether it wants to know something, rather than to have something done."""
+    wants_work = _REQUEST.search(text) is not None and not (looks_back(text) or (asks(text) and is_past(text)))
+    is_question = asks(text) or looks_back(text) or "?" in text or "？" in text
+    return is_question and not wants_work and terms.cost(text) <= _INQUIRY_TOKENS
 
 
 def only_asks(text: str) -> bool:
