@@ -69,6 +69,11 @@ def score(values: Mapping[str, Array], weights: Mapping[str, float], query: Quer
     complete = np.flatnonzero(found.counts[:, wanted].all(axis=1) & wanted.any())
     if len(complete) == 1:
         total[complete] = np.maximum(total[complete], -0.1)
+    # Nor is the closest of all outdone by its kind: a short fact of the user's looks nothing like a typical answer.
+    closest = np.where(
+        found.passages["idle"], 0, np.nan_to_num(found.cosines) + formulas.relative(found.passage_bm25) / 5
+    )
+    total[closest.argmax()] = max(total[closest.argmax()], -0.1)
     return total
 
 
