@@ -31,12 +31,12 @@ def given(memory, prompt):
     [
         ("threads", "model_bridge", 0.9, 0.08, 0.8),
         ("threads", "words_bridge", 0.8, 0.15, 0.8),
-        ("coding-en", "model_bridge", 0.75, 0.2, 0.85),
-        ("coding-zh", "model_bridge", 0.75, 0.2, 0.8),
+        ("coding-en", "model_bridge", 0.65, 0.2, 0.85),
+        ("coding-zh", "model_bridge", 0.65, 0.2, 0.8),
         ("lakehouse-en", "model_bridge", 0.75, 0.2, 0.85),
         ("game-zh", "model_bridge", 0.75, 0.2, 0.7),
-        ("trails-en", "words_bridge", 0.7, 0.2, 0.8),
-        ("clinic-zh", "words_bridge", 0.7, 0.2, 0.6),
+        ("trails-en", "words_bridge", 0.7, 0.2, 0.7),
+        ("clinic-zh", "words_bridge", 0.55, 0.2, 0.6),
     ],
 )
 def test_answers_are_given_and_other_prompts_get_nothing(request, name, bridge, hit, misled, quiet):

@@ -10,7 +10,7 @@ from sidecar.engine.ranking.candidates import Candidates
 from sidecar.engine.ranking.excerpts import Excerpt
 from sidecar.engine.ranking.packing import LEAST_TOKENS, Limits, Packer
 from sidecar.engine.ranking.parameters import FITTED, Parameters
-from sidecar.engine.ranking.query import Embed, Query
+from sidecar.engine.ranking.query import GIST_TOKENS, Embed, Query
 from sidecar.engine.storage.index import ALWAYS, Entry, Index
 from sidecar.engine.text import terms, turns
 from sidecar.engine.text.analysis import STANDS
@@ -21,6 +21,8 @@ THREADS, FEW_THREADS = 12, 4
 MARGIN = 4.0
 # Log-odds below which evidence is weak, and gets a small recall. So does a request for work.
 WEAK = 0.5
+# The log-odds that are asked of a prompt whose wording speaks against a recall.
+SURE = 2.5
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def recall(index: Index, query: Query, embed: Embed, reader: Reader, parameters:
     recent, odds = [turn for turn in recent if turn.record.id in reader.has], {}
     if reader.mid_session and not _only_greeted(recent):
         odds["novelty"] = silence.log_odds(silence.novelty(query, recent), parameters.novelty)
-    follows_up = odds.get("novelty", 0) < 0
+    follows_up = odds.get("novelty", SURE) < (SURE if _is_about_the_present(query) else 0)
     if follows_up and not silence.only_asks(query):
         return Recalled(silence="follow_up", odds=odds)
     found = candidates.gather(index, query, embed, reader.has)
@@ -66,9 +68,14 @@ def recall(index: Index, query: Query, embed: Embed, reader: Reader, parameters:
         odds["evidence"] = silence.strength(query, found, parameters)
     # "What is left of the migration?" may mean the last session, or name an older one.
     digest = [each for each in _digest(index, query, reader, share=0.5) if subject < 3 or _is_about(each, query)]
-    if not found or odds["evidence"] < 0:
+    # A long prompt has something in common with almost any history.
+    is_long = terms.cost(query.said) > GIST_TOKENS and not turns.looks_back(query.said)
+    is_vague = subject < 2 and turns.refers(query.said)
+    if not found or odds["evidence"] < (SURE if is_long or is_vague else 0):
         return Recalled(digest, None if digest else "unrelated" if found else "no_match", odds)
-    inquires = turns.inquires(query.said) and not query.has_paste
+    # "Why does this fail?" is about what is at hand, and is work.
+    at_hand = turns.refers(query.said) and not (turns.looks_back(query.said) or turns.is_past(query.said))
+    inquires = turns.inquires(query.said) and not (query.has_paste or at_hand)
     is_small = odds["evidence"] < WEAK or not inquires or bool(digest)
     limits = Limits(reader.tokens / 2, FEW_THREADS, MARGIN) if is_small else Limits(reader.tokens, THREADS, MARGIN)
     without = {*reader.has, *(turn.record.id for each in digest for turn in each.shown), *_withdrawn(index, found)}
@@ -96,6 +103,12 @@ def search(index: Index, query: Query, embed: Embed, reader: Reader, parameters:
         reader.zone,
         {*reader.has, *_withdrawn(index, found)},
     ).pack()
+
+
+def _is_about_the_present(query: Query) -> bool:
+    said = query.said
+    carries_on = turns.addresses(said) or turns.objects(said) or turns.resumes(said)
+    return carries_on and not (turns.looks_back(said) or turns.is_past(said))
 
 
 def _only_greeted(recent: list[Entry]) -> bool:

@@ -18,6 +18,7 @@ RECENT = 3
 FEW_RECORDS, MANY_RECORDS = 40, 2000
 # Of a cosine plus half the share of the prompt's terms: in a small scope, and in any.
 SAME_MATTER, SURELY_SAME = 0.4, 0.8
+CURRENT_MICROS = 3 * 24 * 3600 * 10**6
 
 
 def log_odds(values: Mapping[str, float], weights: Mapping[str, float]) -> float:
@@ -85,12 +86,16 @@ def _coverage(query: Query, found: Candidates) -> tuple[Array, Array, Array]:
 def bearing(query: Query, found: Candidates) -> Array:
     """By passage: whether its record bears on a request for work, by saying how to do it or being on the same matter.
 
-    The longer a history, the more of its work resembles any new work, so the bar rises.
+    The longer a history, the more of its work resembles any new work, so the bar rises. It rises further for
+    old work, whose reports ("all tests pass") no longer hold.
     """
     coverage = _coverage(query, found)[1]
-    bar = min(SAME_MATTER + math.log(max(found.searched / FEW_RECORDS, 1)) / 7, SURELY_SAME)
-    same = np.where(np.isnan(found.cosines), coverage, found.cosines + coverage / 2) >= bar
-    bears: Array = (found.best((same | found.passages["directs"]) * 1.0) > 0)[found.owner]
+    times = np.array([entry.order[0] for entry in found.entries])
+    rise = min(math.log(max(found.searched / FEW_RECORDS, 1)) / 7, SURELY_SAME - SAME_MATTER)
+    bar = SAME_MATTER + rise * np.where(times < times.max() - CURRENT_MICROS, 1.5, 1)
+    closeness = np.where(np.isnan(found.cosines), coverage, found.cosines + coverage / 2)
+    directs = np.logical_or.reduceat(found.passages["directs"], found.starts)
+    bears: Array = (found.best(closeness) >= np.where(directs, SAME_MATTER + rise / 3, bar))[found.owner]
     return bears
 
 

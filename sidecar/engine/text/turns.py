@@ -79,7 +79,11 @@ _CHANGE = any_of(
 _EXPLANATION = any_of(
     r"\b(?:because|cause|reason|the (?:issue|problem|fix|bug)|fixed|so that|instead)\b|原因|因为|由于|根源|解决|导致"
 )
-_DIRECTION = any_of(r"\b(?:don'?t|do not|never|always|must|should not|just use)\b|不要|必须|别|记住")
+_DIRECTION = any_of(
+    # Not "I don't know", nor a "don't write code yet" that was for one turn.
+    r"(?<!\bi )\b(?:don'?t|do not)\b(?! (?:write (?:any )?code|\w+ anything|worry)|[^.!?\n]{0,40}\byet\b)",
+    r"\b(?:never|always|must|should not|just use)\b|不要|必须|(?<![特区分识级类性])别|记住",
+)
 _GO = any_of(r"\bgoing\b|\bgo (?:on|ahead|for|with|back)\b|^\W*(?:(?:ok|yes|let'?s)\W+)*go\W*$")
 # Words that any turn may have, whatever its subject.
 _GENERIC = frozenset(
