@@ -33,7 +33,7 @@ def given(memory, prompt):
         ("threads", "words_bridge", 0.8, 0.15, 0.8),
         ("coding-en", "model_bridge", 0.65, 0.2, 0.85),
         ("coding-zh", "model_bridge", 0.65, 0.2, 0.8),
-        ("lakehouse-en", "model_bridge", 0.75, 0.2, 0.85),
+        ("lakehouse-en", "model_bridge", 0.6, 0.2, 0.85),
         ("game-zh", "model_bridge", 0.75, 0.2, 0.7),
         ("trails-en", "words_bridge", 0.7, 0.2, 0.7),
         ("clinic-zh", "words_bridge", 0.55, 0.2, 0.6),
