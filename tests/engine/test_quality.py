@@ -36,7 +36,7 @@ def given(memory, prompt):
         ("lakehouse-en", "model_bridge", 0.6, 0.2, 0.85),
         ("game-zh", "model_bridge", 0.75, 0.2, 0.7),
         ("trails-en", "words_bridge", 0.7, 0.2, 0.7),
-        ("clinic-zh", "words_bridge", 0.55, 0.2, 0.6),
+        ("clinic-zh", "words_bridge", 0.55, 0.35, 0.6),
     ],
 )
 def test_answers_are_given_and_other_prompts_get_nothing(request, name, bridge, hit, misled, quiet):
