@@ -12,7 +12,7 @@ from pathlib import Path
 from scripts.chaos_run.cluster import Cluster
 from scripts.chaos_run.plan import Line, scopes_in
 from scripts.chaos_run.play import Played
-from sidecar.service.workspaces import workspace_id
+from sidecar.model.scope import workspace_id
 from tests.support.home import Json, ThrowawayHome
 
 GRACE_MS = 100
