@@ -69,7 +69,7 @@ def checkout(exchanges: Exchanges, folder: Path) -> Iterator[Timed]:
                 return (
                     not backend["pending"]
                     and not backend.get("indexBacklog")
-                    and backend["embedding"]["state"] == "ready"
+                    and (backend["embedding"] or {}).get("state") == "ready"
                 )
 
             wait_until(lambda: time.sleep(1) or is_idle(), "the history to be embedded", timeout=3600)
@@ -82,6 +82,7 @@ def checkout(exchanges: Exchanges, folder: Path) -> Iterator[Timed]:
             time.sleep(0.7)
             return waited
 
+        host.turn("Start the engine.", reason="aborted")
         settle()
         yield recall
 
