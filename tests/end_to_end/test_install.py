@@ -52,8 +52,7 @@ def test_the_package_after_install_takes_another_install(home, dsh):
     home.install()
     plugin(dsh, "add", str(SHIM.parent))
     report = json.loads(home.run("doctor", "--json", check=False).stdout)
-    [failure] = [check for check in report["checks"] if check["status"] == "fail"]
-    assert failure["fix"] == "run `dsh-memory install` to keep one"
+    assert [check for check in report["checks"] if check["status"] == "fail"] == []
 
     home.run("install")
 
