@@ -65,6 +65,8 @@ def checkout(exchanges: Exchanges, folder: Path) -> Iterator[Timed]:
 
         def settle() -> None:
             def is_idle() -> bool:
+                # Each look costs a process, which would slow the embedding.
+                time.sleep(1)
                 backend = home.status()["backends"][0]
                 return (
                     not backend["pending"]
@@ -72,7 +74,7 @@ def checkout(exchanges: Exchanges, folder: Path) -> Iterator[Timed]:
                     and (backend["embedding"] or {}).get("state") == "ready"
                 )
 
-            wait_until(lambda: time.sleep(1) or is_idle(), "the history to be embedded", timeout=3600)
+            wait_until(is_idle, "the history to be embedded", timeout=3600)
 
         def recall(prompt: str) -> float:
             exchange = next(written)

@@ -109,15 +109,18 @@ def _peer(
 ) -> Iterator[Side]:
     folder.mkdir()
     variables = {"BENCH_SCOPE": json.dumps(SCOPE), "BENCH_STORE": str(store or ""), "HF_HUB_CACHE": str(models.cache())}
-    command, asked = [python, Path(__file__).with_name("_peers.py"), kind, history, folder], itertools.cycle(prompts)
+    command: list[str | Path] = [python, Path(__file__).with_name("_peers.py"), kind, history, folder]
+    asked = itertools.cycle(prompts)
     env = os.environ | variables | {"PYTHONPATH": ""}
     with subprocess.Popen(command, cwd=cwd, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
+        assert child.stdout
+        answers = child.stdout
 
         def side() -> float:
             print(json.dumps(next(asked)), file=child.stdin, flush=True)
-            return float(child.stdout.readline())
+            return float(answers.readline())
 
-        if child.stdout.readline() != "ready\n":
+        if answers.readline() != "ready\n":
             sys.exit(f"{kind} did not start under {python}")
         yield side
 
