@@ -144,6 +144,14 @@ def test_a_long_session_does_not_crowd_out_an_older_memory(memory):
     assert item["memoryId"] == "m0"
 
 
+def test_a_question_that_is_asked_again_and_again_does_not_crowd_out_its_answer(memory):
+    question = "Which port does the staging server listen on?"
+    tell(memory, "The staging server bluefin listens on port 7200.")
+    memory.add(*(record(f"again{n}", question, "Noted.", at="2026-04-01T10:00:00Z") for n in range(40)))
+
+    assert "7200" in memory.recall(question)
+
+
 def test_a_choice_comes_with_its_options(memory):
     options = ("how should we queue background jobs?", "1. Celery with Redis.\n2. Procrastinate on Postgres.")
     tell(memory, options, ("yes, the second one", "Done. The worker retries five times."), session="s")

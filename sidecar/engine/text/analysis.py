@@ -82,14 +82,17 @@ def analyse(record: Record) -> tuple[Analysis, Counter[int]]:
         rows.append((start, end, *sizes, *marks, unanswered and (is_question or not by_user)))
     table = np.array(rows, PASSAGE)
     keys = np.array([terms.short_key(term) for term in found], "<u4")
-    template = (
-        terms.short_key(" ".join(sorted({_DIGITS.sub("", term) for term in found[:asked]} - {""})))
-        if asked >= _TEMPLATE_TERMS
-        else 0
-    )
+    template = _template(user, found, asked)
     flags = _flags(record) | CHANGES * bool(table["changes"].any())
     counts = Counter({terms.key(term): count for term, count in Counter(found).items()})
     return Analysis(table, keys, flags, template if record.kind != "note" else 0), counts
+
+
+def _template(user: str, found: list[str], asked: int) -> int:
+    """The first `asked` of the terms are the prompt's. A short question is a repeat only if its reply is one too."""
+    if asked >= _TEMPLATE_TERMS:
+        return terms.short_key(" ".join(sorted({_DIGITS.sub("", term) for term in found[:asked]} - {""})))
+    return terms.short_key(" ".join(found)) if asked and turns.only_asks(user) else 0
 
 
 def _flags(record: Record) -> int:
