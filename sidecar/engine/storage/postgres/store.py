@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from sidecar.engine.arrays import Array
-from sidecar.engine.errors import StaleEditError
+from sidecar.engine.storage.editing import checked_edit
 from sidecar.engine.storage.index import Index
 from sidecar.engine.storage.order import micros, place_of
 from sidecar.engine.storage.postgres import graphs, parts, records, schema, shares, vectors, versions, words
@@ -20,7 +20,6 @@ from sidecar.engine.storage.postgres.versions import ANALYSER, Version
 from sidecar.engine.storage.postgres.words import Analysed
 from sidecar.engine.storage.protocol import Filter
 from sidecar.engine.text.embedding import SPACES
-from sidecar.model.errors import InvalidRequestError
 from sidecar.model.record import Page, Record, SessionSummary, Sides, Workspace
 from sidecar.model.scope import Scope
 
@@ -127,15 +126,10 @@ class PostgresStore:
     def edit(
         self, wanted: Filter, user: str | None, assistant: str | None, seen: Sides | None = None, at: str | None = None
     ) -> Record | None:
-        sides = {side: text for side, text in (("user", user), ("assistant", assistant)) if text is not None}
         with self._changing(wanted) as (db, own):
             for row in records.select(db, own, wanted, limit=1):
                 old = records.decode(row, own)
-                if seen and not seen.match(old):
-                    raise StaleEditError
-                record = old.edited(sides, at)
-                if not (record.user + record.assistant).strip():
-                    raise InvalidRequestError("An edit must leave some text; forget the memory instead.")
+                record = checked_edit(old, user, assistant, seen, at)
                 _erase(db, [row.body])
                 new = Row(
                     row.micros, row.seq, _new_bodies(db, 1)[0], row.part, row.dropped, row.id, *records.encode(record)

@@ -11,8 +11,9 @@ from sqlite3 import Connection
 from typing import Literal, cast
 
 from sidecar.engine.arrays import Array
-from sidecar.engine.errors import DamageError, StaleEditError
+from sidecar.engine.errors import DamageError
 from sidecar.engine.storage import order
+from sidecar.engine.storage.editing import checked_edit
 from sidecar.engine.storage.index import Index
 from sidecar.engine.storage.protocol import Filter
 from sidecar.engine.storage.sqlite import owner, records, salvage, vectors, words
@@ -23,7 +24,7 @@ from sidecar.engine.storage.sqlite.records import Row
 from sidecar.engine.storage.sqlite.segment import Segment
 from sidecar.engine.text.analysis import EVERYWHERE, Analysis, analyse
 from sidecar.engine.text.version import ANALYSIS
-from sidecar.model.errors import InvalidRequestError, StorageError
+from sidecar.model.errors import StorageError
 from sidecar.model.record import Page, Record, SessionSummary, Sides, Workspace
 from sidecar.model.scope import Scope
 
@@ -114,15 +115,10 @@ class SqliteStore:
     def edit(
         self, wanted: Filter, user: str | None, assistant: str | None, seen: Sides | None = None, at: str | None = None
     ) -> Record | None:
-        sides = {side: text for side, text in (("user", user), ("assistant", assistant)) if text is not None}
         with self._database.erasing() as db:
             for row in records.select(db, wanted, limit=1):
                 old = records.record(db, row)
-                if seen and not seen.match(old):
-                    raise StaleEditError
-                record = old.edited(sides, at)
-                if not (record.user + record.assistant).strip():
-                    raise InvalidRequestError("An edit must leave some text; forget the memory instead.")
+                record = checked_edit(old, user, assistant, seen, at)
                 _erase_bodies(db, [row])
                 body = _append_body(db, record)
                 db.execute(_REPLACE, (body, *records.layout(record), row.seq))
