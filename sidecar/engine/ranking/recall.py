@@ -74,7 +74,7 @@ def recall(index: Index, query: Query, embed: Embed, reader: Reader, parameters:
     if not found or odds["evidence"] < (SURE if is_long or is_vague else 0):
         return Recalled(digest, None if digest else "unrelated" if found else "no_match", odds)
     # "Why does this fail?" is about what is at hand, and is work.
-    at_hand = turns.refers(query.said) and not (turns.looks_back(query.said) or turns.is_past(query.said))
+    at_hand = turns.refers(query.said) and not _is_about_the_past(query)
     inquires = turns.inquires(query.said) and not (query.has_paste or at_hand)
     is_small = odds["evidence"] < WEAK or not inquires or bool(digest)
     limits = Limits(reader.tokens / 2, FEW_THREADS, MARGIN) if is_small else Limits(reader.tokens, THREADS, MARGIN)
@@ -105,10 +105,14 @@ def search(index: Index, query: Query, embed: Embed, reader: Reader, parameters:
     ).pack()
 
 
+def _is_about_the_past(query: Query) -> bool:
+    return turns.looks_back(query.said) or turns.is_past(query.said)
+
+
 def _is_about_the_present(query: Query) -> bool:
     said = query.said
     carries_on = turns.addresses(said) or turns.objects(said) or turns.resumes(said)
-    return carries_on and not (turns.looks_back(said) or turns.is_past(said))
+    return carries_on and not _is_about_the_past(query)
 
 
 def _only_greeted(recent: list[Entry]) -> bool:

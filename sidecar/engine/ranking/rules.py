@@ -115,6 +115,7 @@ def revised(index: Index, found: Sequence[Rule]) -> list[Rule]:
     remarks = [(entry, said) for entry in index.load(bodies) for said in _retractions(entry)]
     remarks += [(rule.entry, said) for rule in found for said in rule.sentences if (rule.entry, said) not in remarks]
     remarks.sort(key=lambda remark: remark[0].order)
+    subject_of = {said: instructions.subject(said) for _, said in remarks}
     neighbours = index.neighbours([rule.entry.body for rule in found], REACH)
     following = {entry.body: entry for entry in index.load([b for each in neighbours.values() for b in each.after])}
     result, replacing = [], retired(index)
@@ -123,7 +124,7 @@ def revised(index: Index, found: Sequence[Rule]) -> list[Rule]:
         rule = _after_objection(rule, [following[body] for body in after if body in following])
         for entry, said in remarks:
             if entry.order > rule.entry.order:
-                rule = _after_remark(rule, entry, said)
+                rule = _after_remark(rule, entry, said, subject_of)
         note = replacing.get(rule.entry.record.id)
         # Only the user's words retire the user's words.
         result.append(
@@ -157,10 +158,10 @@ def _after_objection(rule: Rule, following: list[Entry]) -> Rule:
     return rule
 
 
-def _after_remark(rule: Rule, entry: Entry, said: str) -> Rule:
+def _after_remark(rule: Rule, entry: Entry, said: str, subject_of: dict[str, set[str]]) -> Rule:
     """A remark on the very subject withdraws a sentence. One that only touches it is given with it."""
-    named, retracts = instructions.subject(said), instructions.retracts(said)
-    overlaps = {sentence: (own := instructions.subject(sentence), len(own & named)) for sentence in rule.sentences}
+    named, retracts = subject_of[said], instructions.retracts(said)
+    overlaps = {sentence: (own := subject_of[sentence], len(own & named)) for sentence in rule.sentences}
     if retracts:
         rejected = instructions.rejected(said)
         gone = [
