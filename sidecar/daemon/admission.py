@@ -55,9 +55,9 @@ class Admission:
         except OSError as error:
             raise self._home.unwritable(error) from error
 
-    def is_present(self, client: str) -> bool:
-        """Whether the client's plugin is still loaded in a living process."""
-        return client in self._attached or _owner_lives(self._file(client))
+    def is_present(self, client: str, *, died: bool = False) -> bool:
+        """Whether its plugin is loaded in a living process. A client that `died` may have left its file torn."""
+        return client in self._attached or (not died and _owner_lives(self._file(client)))
 
     def sweep(self) -> None:
         for file in self._home.clients.glob("*"):

@@ -68,7 +68,8 @@ class Recovery:
         async with self._sweeping:
             self._admission.sweep()
             markers = sorted(filter(None, map(_read_marker, self._home.markers.glob("*.json"))))
-            abandoned = [marker for marker in markers if not self._admission.is_present(marker.client)]
+            is_present = self._admission.is_present
+            abandoned = [marker for marker in markers if not is_present(marker.client, died=marker.writer_is_gone)]
             turns: dict[Marker, TurnPost | None] = {}
             for marker in abandoned:
                 try:

@@ -116,6 +116,14 @@ def test_a_stranded_turn_comes_before_the_next_clients_own(home: ThrowawayHome) 
     assert markers(home) == []
 
 
+def test_a_client_killed_while_it_rewrote_its_own_file_is_known_to_be_gone(home: ThrowawayHome) -> None:
+    strand(home, FACT)
+    [file] = home.files.clients.glob("*.json")
+    file.write_bytes(b"")
+
+    assert FACT in Host(home).turn(QUESTION).recalled
+
+
 def test_a_marker_never_takes_another_turn_of_the_same_number(home: ThrowawayHome) -> None:
     """dsh died before it wrote the turn; resumed off the record, the session used its number again."""
     strand(home, FACT)
