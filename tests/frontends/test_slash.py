@@ -34,7 +34,7 @@ class Chat:
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory) -> Iterator[tuple[ThrowawayHome, Host, Proxy]]:
     with ThrowawayHome(tmp_path_factory.mktemp("slash")) as home, Proxy(Bridge(home).url) as proxy:
-        yield home, Host(home, home.write_row(mode="external", baseUrl=proxy.url)), proxy
+        yield home, Host(home, home.write_row(mode="external", baseUrl=proxy.url)).ready(), proxy
 
 
 @pytest.fixture
