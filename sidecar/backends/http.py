@@ -96,7 +96,9 @@ def remote(
         raise SettingsError(
             f"baseUrl {url} would send the credential in clear; use https, or set allowInsecureHttp: true"
         )
-    return Endpoint(session, url, token, proxy_for(url, variables), trust_for(url, variables)[0])
+    proxy = proxy_for(url, variables)
+    secured = proxy if proxy and urlsplit(url).scheme != "https" else url
+    return Endpoint(session, url, token, proxy, trust_for(secured, variables)[0])
 
 
 def proxy_for(url: str, variables: Mapping[str, str]) -> str | None:

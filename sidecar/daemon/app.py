@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import os
 import shutil
@@ -71,6 +72,8 @@ async def _live(
         await web.SockSite(runner, listener).start()
         log.info("started", phase="daemon", pid=os.getpid(), version=__version__, url=daemon.url)
         on_ready()
+        gc.freeze()
+        gc.enable()
         duties = [asyncio.create_task(duty) for duty in (_serve(daemon, settings, backlog), daemon.stopping.wait())]
         for duty in duties:
             parts.callback(duty.cancel)

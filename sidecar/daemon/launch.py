@@ -7,6 +7,7 @@ import socket
 import sys
 import time
 from collections.abc import Iterator
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 import filelock
@@ -35,6 +36,7 @@ def run_in_background(mount: "Mount") -> None:
     home = Home.current()
     with _office(home, foreground=False) as listener:
         if listener:
+            _import_aiohttp()
             from sidecar.daemon.app import run
 
             run(home, listener, _report_ready, mount, None)
@@ -48,6 +50,15 @@ def run_in_foreground(home: Home, mount: "Mount", settings: "Settings") -> None:
     with _office(home, foreground=True) as listener:
         assert listener
         run(home, listener, lambda: None, mount, settings)
+
+
+def _import_aiohttp() -> None:
+    """Importing it loads the system's certificates, which is slow. Each of our endpoints brings its own."""
+    chosen, os.environ["SSL_CERT_FILE"] = os.environ.get("SSL_CERT_FILE"), os.devnull
+    import_module("aiohttp")
+    del os.environ["SSL_CERT_FILE"]
+    if chosen:
+        os.environ["SSL_CERT_FILE"] = chosen
 
 
 @contextlib.contextmanager

@@ -17,7 +17,7 @@ EMBED_BATCH, REINDEX_BATCH = 4, 100
 RETRY_SECONDS = 10
 # How long after a model began to load, or the index to be rebuilt, a recall still waits for that.
 WAIT_SECONDS = 1.5
-# A second model loads this much later, unless it is needed before, so that it does not delay a start's first recall.
+# A model loads this long after a start, unless it is needed before, so that it does not delay the first recall.
 DEFER_SECONDS = 2.0
 
 
@@ -58,9 +58,12 @@ class Indexer:
         self._failure: str | None = None
         self._wait_until = time.monotonic() + WAIT_SECONDS
         self._load_fetched()
+        _in_background(self._run)
+
+    def warm_up(self) -> None:
+        """Loads the first model now. Before the daemon's probe is answered, that would hold up dsh's start."""
         for model in list(self._models.values())[:1]:
             model.need()
-        _in_background(self._run)
 
     def status(self) -> tuple[Embedding, int]:
         """The models' state, which is that of the one worst off, and how many records wait to be indexed."""

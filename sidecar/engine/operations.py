@@ -117,6 +117,7 @@ class Operations:
             covered_ids=standing.ids(lines),
             silence=recalled.silence,
         )
+        self._indexer.warm_up()
         resolved = "hybrid" if embedder.was_used else "rules-only"
         return {
             "hasContext": bool(items or lines),

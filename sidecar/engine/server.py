@@ -89,9 +89,8 @@ def run(host: str, port: int, database: str | None = None, rate_limit: int = RAT
     os.umask(0o077)
     # The matrices are small, and idle worker threads spin. These are read on import.
     os.environ.update(OPENBLAS_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
-    # A start would spend tens of milliseconds each on looking for plugins and on collecting nothing.
+    # A start would spend tens of milliseconds on looking for plugins.
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
-    gc.disable()
     _use_one_heap()
     from sidecar.engine.indexer import Indexer
 
@@ -118,7 +117,6 @@ def run(host: str, port: int, database: str | None = None, rate_limit: int = RAT
 
     # A recall gives up the interpreter lock hundreds of times; during an import it must get it back soon.
     sys.setswitchinterval(0.0002)
-    # The model loads while the rest is imported.
     indexer = Indexer(store, os.environ.get(MODEL_VARIABLE))
     _import_aiohttp()
     from sidecar.engine.operations import Operations

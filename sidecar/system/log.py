@@ -5,10 +5,9 @@ import logging
 import logging.handlers
 import sys
 import traceback
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
-
-import structlog
-from structlog.typing import EventDict, WrappedLogger
 
 from sidecar.model.errors import SidecarError
 from sidecar.system.logline import readable
@@ -20,28 +19,33 @@ _sink = logging.getLogger("sidecar")
 _sink.propagate = False
 
 
-def _without_text(_logger: WrappedLogger, _level: str, event: EventDict) -> EventDict:
+def _write(level: str, event: str, /, **fields: object) -> None:
+    number = logging.getLevelNamesMapping()[level.upper()]
+    if _sink.isEnabledFor(number):
+        now = datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+        entry = fields | _without_text(fields.get("error")) | {"event": event, "level": level, "time": now}
+        _sink.log(number, json.dumps(entry, default=repr))
+
+
+def _without_text(error: object) -> dict[str, object]:
     """An unexpected exception may quote the text that it choked on, so only its type and place are kept."""
-    error = event.get("error")
     if isinstance(error, SidecarError):
-        event["error"] = str(error)
-    elif isinstance(error, BaseException):
-        event["error"] = type(error).__name__
-        event["at"] = [f"{Path(f.filename).name}:{f.lineno}" for f in traceback.extract_tb(error.__traceback__)]
-    return event
+        return {"error": str(error)}
+    if isinstance(error, BaseException):
+        places = [f"{Path(f.filename).name}:{f.lineno}" for f in traceback.extract_tb(error.__traceback__)]
+        return {"error": type(error).__name__, "at": places}
+    return {}
 
 
-log: structlog.stdlib.BoundLogger = structlog.wrap_logger(
-    _sink,
-    wrapper_class=structlog.stdlib.BoundLogger,
-    processors=[
-        structlog.stdlib.filter_by_level,
-        structlog.stdlib.add_log_level,
-        structlog.processors.TimeStamper(fmt="iso", key="time"),
-        _without_text,
-        structlog.processors.JSONRenderer(),
-    ],
-).bind()
+class _Log:
+    """Not structlog, whose import would be a tenth of a start that dsh waits for."""
+
+    def __init__(self) -> None:
+        self.debug, self.info = partial(_write, "debug"), partial(_write, "info")
+        self.warning, self.error = partial(_write, "warning"), partial(_write, "error")
+
+
+log = _Log()
 
 
 class _Readable(logging.Formatter):

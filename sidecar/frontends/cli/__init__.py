@@ -1,5 +1,6 @@
 """The `dsh-memory` command."""
 
+import gc
 import io
 import os
 import re
@@ -33,6 +34,9 @@ def main() -> None:
 def _run(arguments: list[str]) -> None:
     # The parser would double the time of these two: dsh waits for the first, and prompts poll the second.
     if arguments == ["daemon"]:
+        # Among the imports there is neither garbage nor a plugin to find. The daemon collects again once it serves.
+        gc.disable()
+        os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
         from sidecar.daemon.launch import run_in_background
         from sidecar.frontends.mounting import mount
 

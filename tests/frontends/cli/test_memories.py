@@ -161,7 +161,7 @@ def test_quick_commands_import_nothing_heavy(home, arguments):
     imported = home.run(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     names = {line.rpartition("|")[2].strip().partition(".")[0] for line in imported.splitlines()}
     assert "sidecar" in names
-    assert names.isdisjoint({"aiohttp", "pydantic", "numpy", "rich", "structlog", "ruamel", "asyncio"})
+    assert names.isdisjoint({"aiohttp", "pydantic", "numpy", "rich", "ruamel", "asyncio"})
 
 
 def test_the_shell_completes_commands(home):
