@@ -21,8 +21,8 @@ from sidecar.engine.text import analysis, turns
 OTHER_SET = 0.6
 # What each kind of prompt weighs in a set. A missed answer costs more than a recall that was not needed, and another
 # project's prompt may be related by chance.
-QUESTIONS, UNRELATED, BORROWED_UNRELATED, BORROWED_OPENINGS, BORROWED_QUESTIONS = 4.0, 1.0, 0.5, 0.3, 0.1
-FOLLOW_UPS, WORK_IN_MID_SESSION = 4.0, 0.15
+QUESTIONS, UNRELATED, BORROWED_UNRELATED, BORROWED_OPENINGS, BORROWED_QUESTIONS = 7.0, 1.0, 0.5, 0.3, 0.1
+FOLLOW_UPS = 2.5
 BORROWED = 40
 
 
@@ -45,8 +45,8 @@ class Cases:
 # None stands for all that are computed.
 FEATURES = {
     "passage": None,
-    "evidence": ("looks_back", "past", "asks", "meaning", "best_match", "unknown", "records"),
-    "word_evidence": ("looks_back", "asks", "coverage", "matched", "unknown", "records"),
+    "evidence": ("looks_back", "inquires", "subject", "meaning", "best_match", "unknown", "records"),
+    "word_evidence": ("looks_back", "inquires", "coverage", "matched", "unknown", "records"),
     "novelty": None,
 }
 
@@ -112,7 +112,7 @@ def _add_evidence(cases: Cases, memory: Memory, prompt: str, case: Case) -> None
         for into, embed in (cases.evidence, by_meaning), (cases.word_evidence, by_words):
             if turns.subject_size(asked.gist) and (found := candidates.gather(index, asked, embed)):
                 # Words alone tell less, so there a doubt counts against giving anything.
-                weight = case.weight / (2 if case.label and embed is by_words else 1)
+                weight = case.weight / (3.5 if case.label and embed is by_words else 1)
                 into.append(case._replace(weight=weight, features=silence.evidence(asked, found)))
 
 
@@ -134,8 +134,7 @@ def _turning_away(
     for question in questions * 4:
         session, asked = chance.choice(sessions), query(question.query)
         recent = list(map(_entry, session[: chance.randint(1, len(session))][-silence.RECENT :]))
-        share = 1 if turns.asks(asked.said) or turns.looks_back(asked.said) else WORK_IN_MID_SESSION
-        yield Case(name, weight * share / len(questions) / 4, silence.novelty(asked, recent), label=True)
+        yield Case(name, weight / len(questions) / 4, silence.novelty(asked, recent), label=True)
 
 
 def _entry(exchange: Exchange) -> Entry:

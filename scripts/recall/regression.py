@@ -24,15 +24,16 @@ def logistic(cases: Sequence[Case], names: Sequence[str], ridge: float = 0.002) 
     labels, shares = np.array([case.label for case in cases], float), _shares(cases)
     penalty = np.append(np.full(len(names), ridge), 0)
 
-    def gradient(weights: Array) -> Array:
-        slope: Array = scaled.T @ (shares * (1 / (1 + np.exp(-scaled @ weights)) - labels)) + penalty * weights
-        return slope
+    def derivatives(weights: Array) -> tuple[Array, Array]:
+        odds = 1 / (1 + np.exp(-scaled @ weights))
+        curvature = (scaled.T * (shares * odds * (1 - odds))) @ scaled + np.diag(penalty)
+        return scaled.T @ (shares * (odds - labels)) + penalty * weights, curvature
 
-    *weights, bias = _descend(gradient, len(names) + 1)
+    *weights, bias = _minimum(derivatives, len(names) + 1)
     return _named([*names, "bias"], [*(weights / spread), bias - (weights / spread) @ mean])
 
 
-def softmax(cases: Sequence[Case], names: Sequence[str], ridge: float = 0.02) -> dict[str, float]:
+def softmax(cases: Sequence[Case], names: Sequence[str], ridge: float = 0.06) -> dict[str, float]:
     """Maximises the probability that a passage drawn by its odds is one of those that answer."""
     values = np.concatenate([np.column_stack([case.features[name] for name in names]) for case in cases])
     spread, labels = values.std(axis=0) + 1e-9, np.concatenate([case.label for case in cases])
@@ -40,15 +41,17 @@ def softmax(cases: Sequence[Case], names: Sequence[str], ridge: float = 0.02) ->
         ((values - values.mean(axis=0)) / spread).astype(np.float32),
         [np.size(case.label) for case in cases],
     )
-    starts, shares = np.cumsum(sizes) - sizes, np.repeat(_shares(cases), sizes)
+    starts, shares = np.cumsum(sizes) - sizes, np.repeat(_shares(cases), sizes).astype(np.float32)
 
-    def gradient(weights: Array) -> Array:
+    def derivatives(weights: Array) -> tuple[Array, Array]:
         odds = np.exp((scaled @ weights.astype(np.float32)).astype(float))
         drawn, right = (each / np.repeat(np.add.reduceat(each, starts), sizes) for each in (odds, odds * labels))
-        slope: Array = (shares * (drawn - right)).astype(np.float32) @ scaled + ridge * weights
-        return slope / 4
+        expected = scaled * drawn[:, None].astype(np.float32)
+        means = np.add.reduceat(expected, starts)
+        curvature = (expected.T * shares) @ scaled - (means.T * shares[starts]) @ means + ridge * np.eye(len(names))
+        return (shares * (drawn - right)) @ scaled + ridge * weights, curvature
 
-    return _named(names, list(_descend(gradient, len(names)) / spread))
+    return _named(names, list(_minimum(derivatives, len(names)) / spread))
 
 
 def _shares(cases: Sequence[Case]) -> Array:
@@ -57,12 +60,12 @@ def _shares(cases: Sequence[Case]) -> Array:
     return shares
 
 
-def _descend(gradient: Callable[[Array], Array], size: int) -> Array:
-    """Gradient descent with momentum."""
-    weights, velocity = np.zeros(size), np.zeros(size)
-    for _ in range(2000):
-        velocity = 0.85 * velocity - (slope := gradient(weights))
-        weights = weights + velocity
+def _minimum(derivatives: Callable[[Array], tuple[Array, Array]], size: int) -> Array:
+    """Newton's method, with short steps at first."""
+    weights = np.zeros(size)
+    for number in range(50):
+        slope, curvature = derivatives(weights)
+        weights -= np.linalg.solve(curvature, slope) * (0.5 if number < 3 else 1)
         if np.abs(slope).max() < 1e-4:
             break
     return weights

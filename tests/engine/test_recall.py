@@ -283,3 +283,23 @@ def test_a_search_on_purpose_has_no_threshold_and_its_thread_opens(memory):
         memory.call("threads", query=query, until="2026-03-01T00:00:00Z", since="2026-02-15T00:00:00Z")["items"] == []
     )
     assert memory.elsewhere("x").call("thread", memoryId="m0")["turns"] == []
+
+
+def test_a_request_for_work_gets_the_users_direction_without_the_work_that_followed(model_bridge):
+    memory = model_bridge.memory()
+    plain = [record(f"p{n}", f"rename column c{n}", f"Renamed c{n}.", at="2026-01-01T10:00:00Z") for n in range(200)]
+    memory.add(*plain)
+    tell(memory, ("the confirmation dialog for orders should use our own modal", "I rewrote it and all 31 tests pass."))
+
+    text = memory.recall("add a confirmation dialog before an account is deleted")
+    assert "our own modal" in text
+    assert "31 tests" not in text
+
+
+@pytest.mark.parametrize(
+    "prompt", ["I'm back after a week away, catch me up on the details", "我回来了，上次干到哪儿了"]
+)
+def test_catching_up_needs_no_word_of_the_last_session(memory, prompt):
+    tell(memory, ("port the importer to Rust", "The parser half is left."), session="s")
+
+    assert "parser half" in memory.recall(prompt)

@@ -8,6 +8,12 @@ from sidecar.model.scope import GLOBAL
 from tests.engine.bridge import record
 
 
+def rules_in(said):
+    return [
+        said[each.start : each.end] for each in instructions.find(said, "I changed the three files.") if each.is_rule
+    ]
+
+
 def tell(memory, *said, session="s", month=3):
     """One exchange a day, as m0, m1 and so on after the month's number."""
     memory.add(
@@ -48,7 +54,7 @@ def standing(memory, query="add lodash", **fields):
     ],
 )
 def test_a_lasting_instruction_is_a_rule(said):
-    assert [each.text for each in instructions.find(said, "I changed the three files.") if each.is_rule] == [said]
+    assert rules_in(said) == [said]
 
 
 @pytest.mark.parametrize(
@@ -75,7 +81,7 @@ def test_a_lasting_instruction_is_a_rule(said):
     ],
 )
 def test_other_words_and_pasted_text_are_no_rule(said):
-    assert [each.text for each in instructions.find(said, "I changed the three files.") if each.is_rule] == []
+    assert rules_in(said) == []
 
 
 def test_notes_and_rules_stand_for_any_prompt_but_only_when_asked_for(memory):

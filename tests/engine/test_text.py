@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from sidecar.engine.text import passages, timewords
+from sidecar.engine.text import passages, timewords, turns
 from sidecar.engine.text.terms import cost, terms
 from tests.engine.bridge import record
 
@@ -99,3 +99,18 @@ def test_forms_of_a_word_share_its_term(text, same_as):
 
 def test_a_chinese_word_keeps_a_character_that_is_also_a_filler():
     assert {"哈希", "目的", "其他"} <= set(terms("哈哈，哈希的目的和其他"))
+
+
+@pytest.mark.parametrize(
+    ("prompt", "inquires"),
+    [
+        ("when does the password rotate", True),
+        ("For staging, which port is open?", True),
+        ("I want to know why we dropped Redis. Was it the cost?", True),
+        ("When I save a draft, the page reloads", False),
+        ("Shorten the list, which is too long", False),
+        ("Check the importer. Why is it slow?", False),
+    ],
+)
+def test_a_question_is_told_from_a_request_with_a_question_word(prompt, inquires):
+    assert turns.inquires(prompt) == inquires

@@ -39,6 +39,8 @@ class Candidates:
     cosines: Array
     # How close each passage is to the candidates' mean. One that resembles everything says little.
     hubness: Array
+    # For each entry, the cosine with the mean of its passages. NaN without vectors.
+    record_cosines: Array
 
     @cached_property
     def rows(self) -> dict[int, slice]:
@@ -122,17 +124,25 @@ def term_counts(entries: Sequence[Entry], lengths: Array, wanted: Sequence[str])
     return np.bincount(cells, minlength=len(lengths) * len(sought)).reshape(len(lengths), -1).astype(float)
 
 
-def similarities(index: Index, entries: Sequence[Entry], meanings: Mapping[Space, Meaning]) -> tuple[Array, Array]:
-    """For each passage of the entries, its cosine with the prompt and with the mean of those in its space."""
+def similarities(
+    index: Index, entries: Sequence[Entry], meanings: Mapping[Space, Meaning]
+) -> tuple[Array, Array, Array]:
+    """`cosines`, `hubness` and `record_cosines` of these entries."""
     starts = np.cumsum([0, *(len(entry.analysis.passages) for entry in entries)])
-    first = dict(zip((entry.body for entry in entries), starts.tolist(), strict=False))
-    cosines, hubness = np.full((2, starts[-1]), np.nan)
+    slots = {entry.body: slot for slot, entry in enumerate(entries)}
+    (cosines, hubness), wholes = np.full((2, starts[-1]), np.nan), np.full(len(entries), np.nan)
+    idle = np.concatenate([entry.analysis.passages["idle"] for entry in entries])
     for space, meaning in meanings.items():
-        if found := index.vectors(space, list(first)):
-            rows = np.concatenate([first[body] + vectors.passages for body, vectors in found.items()])
-            unit = np.concatenate([vectors.unit for vectors in found.values()])
-            cosines[rows] = (unit @ meaning.vector + meaning.shift) * meaning.scale
+        if found := index.vectors(space, list(slots)):
+            owners, sizes = [slots[body] for body in found], [len(each.passages) for each in found.values()]
+            rows = np.repeat(starts[owners], sizes) + np.concatenate([each.passages for each in found.values()])
+            unit = np.concatenate([each.unit for each in found.values()])
+            cosines[rows] = meaning.cosines(unit)
+            # A bare "Noted." would be half of a short record's mean.
+            sums = np.add.reduceat(unit * ~idle[rows, None], np.cumsum(sizes) - sizes)
+            means = sums / np.maximum(np.linalg.norm(sums, axis=1), 1e-9)[:, None]
+            wholes[owners] = np.fmax(wholes[owners], meaning.cosines(means))
             # A passage's share in the mean is left out, or one of few would seem close to all.
             closeness = (unit @ unit.sum(axis=0) - 1) / max(len(unit) - 1, 1)
             hubness[rows] = closeness - closeness.mean()
-    return cosines, hubness
+    return cosines, hubness, wholes

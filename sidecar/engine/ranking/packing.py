@@ -13,12 +13,12 @@ from sidecar.engine.ranking.excerpts import Excerpt
 from sidecar.engine.ranking.threads import Thread
 from sidecar.engine.storage.index import Entry, Index
 from sidecar.engine.text import terms, turns
-from sidecar.engine.text.analysis import CHORE
+from sidecar.engine.text.analysis import CHORE, OBJECTS
 
 # A side of at most this many tokens is shown whole, since its parts would cost about as much.
 BRIEF_TOKENS, BRIEF_ENDING_TOKENS = 70, 110
-# About what a further turn costs beside its passage: a heading, or the request.
-TURN_TOKENS = 12
+# About what a further turn costs beside its passage: its heading and its request.
+TURN_TOKENS = 30
 # So many of the best threads are searched for later mentions.
 FOLLOWED = 3
 # After this many passages did not fit, the budget counts as full: what would still fit is short rather than good.
@@ -50,6 +50,8 @@ class Packer:
     without: Collection[str] = ()
     # By passage, whether it may bring in a thread. By default any may.
     eligible: Array | None = None
+    # By passage, whether it is the user's direction, which is worth giving without what was done about it.
+    directions: Array | None = None
     chosen: list[Excerpt] = field(default_factory=list)
     _costs: list[float] = field(default_factory=list)
     _threads: list[Thread] = field(default_factory=list)
@@ -87,7 +89,9 @@ class Packer:
         place = next((place for place, thread in enumerate(self._threads) if entry in thread.turns), None)
         if place is not None and entry.has(CHORE) and entry not in self.chosen[place].shown and score < -1:
             return None
-        if place is None and not self._may_open(entry, number, score):
+        if not self._is_eligible(entry, number) and not self._directs(entry, number):
+            return None
+        if place is None and not self._may_open(entry, score):
             return None
         if self.chosen and rows["tokens"][number] > self.limits.tokens - sum(self._costs):
             return False
@@ -101,17 +105,24 @@ class Packer:
                 self._pasted.add(entry.body)
         return taken
 
-    def _may_open(self, entry: Entry, number: int, score: float) -> bool:
+    def _is_eligible(self, entry: Entry, number: int) -> bool:
+        return self.eligible is None or bool(self.eligible[self.found.rows[entry.body].start + number])
+
+    def _directs(self, entry: Entry, number: int) -> bool:
+        return self.directions is not None and bool(self.directions[self.found.rows[entry.body].start + number])
+
+    def _may_open(self, entry: Entry, score: float) -> bool:
         """A record needs some likeness to the prompt of its own, however good its neighbours and its wording."""
-        if self.eligible is not None and not self.eligible[self.found.rows[entry.body].start + number]:
-            return False
         scores = scoring.explain(self.found, entry, score)
         is_alike = scores["words"] > 0 or scores.get("meaning", 0) >= ALIKE
         return len(self.chosen) < self.limits.threads and score >= -self.limits.margin and is_alike
 
     def _open(self, entry: Entry, number: int, score: float) -> bool:
         thread = threads.around(self.index, [entry])[entry.body]
-        excerpt = self._framed(thread, entry, number, score)
+        if self._is_eligible(entry, number):
+            excerpt = self._framed(thread, entry, number, score)
+        else:
+            excerpt = self._bare(thread, entry, number, score)
         place = len(self.chosen)
         changes, opened = {place: excerpt}, [thread]
         later = (
@@ -153,6 +164,14 @@ class Packer:
         for turn in thread.ending(entry):
             if turn.record.id not in self.without:
                 excerpt = _with(excerpt, turn, self._best(turn), BRIEF_ENDING_TOKENS)
+        return excerpt
+
+    def _bare(self, thread: Thread, entry: Entry, number: int, score: float) -> Excerpt:
+        """The user's words, and their last objection to what came of them."""
+        excerpt = _with(Excerpt(entry, number, scores=scoring.explain(self.found, entry, score)), entry, number)
+        for turn in thread.ending(entry):
+            if turn.has(OBJECTS) and turn.record.id not in self.without:
+                excerpt = _with(excerpt, turn, 0)
         return excerpt
 
     def _best(self, turn: Entry) -> int:

@@ -18,8 +18,8 @@ from sidecar.model.contract import Silence
 
 # The most threads of a full recall, and of a small one, which also has half the budget.
 THREADS, FEW_THREADS = 12, 4
-MARGIN = 4.0
-# Log-odds below which evidence is weak, and gets a small recall. So does a request for work.
+MARGIN = 6.0
+# Log-odds below which evidence or novelty is weak, and gets a small recall. So does a request for work.
 WEAK = 0.5
 # The log-odds that are asked of a prompt whose wording speaks against a recall.
 SURE = 2.5
@@ -67,20 +67,22 @@ def recall(index: Index, query: Query, embed: Embed, reader: Reader, parameters:
     if found:
         odds["evidence"] = silence.strength(query, found, parameters)
     # "What is left of the migration?" may mean the last session, or name an older one.
-    digest = [each for each in _digest(index, query, reader, share=0.5) if subject < 3 or _is_about(each, query)]
+    digest = _digest(index, query, reader, share=0.5)
+    if subject >= 3 and not turns.catches_up(query.said):
+        digest = [each for each in digest if _is_about(each, query)]
     # A long prompt has something in common with almost any history.
     is_long = terms.cost(query.said) > GIST_TOKENS and not turns.looks_back(query.said)
-    is_vague = subject < 2 and turns.refers(query.said)
+    is_vague = subject < 2 and turns.points(query.said)
     if not found or odds["evidence"] < (SURE if is_long or is_vague else 0):
         return Recalled(digest, None if digest else "unrelated" if found else "no_match", odds)
     # "Why does this fail?" is about what is at hand, and is work.
-    at_hand = turns.refers(query.said) and not _is_about_the_past(query)
+    at_hand = turns.points(query.said) and not _is_about_the_past(query)
     inquires = turns.inquires(query.said) and not (query.has_paste or at_hand)
-    is_small = odds["evidence"] < WEAK or not inquires or bool(digest)
+    is_small = min(odds.values()) < WEAK or not inquires or bool(digest)
     limits = Limits(reader.tokens / 2, FEW_THREADS, MARGIN) if is_small else Limits(reader.tokens, THREADS, MARGIN)
     without = {*reader.has, *(turn.record.id for each in digest for turn in each.shown), *_withdrawn(index, found)}
-    scores, eligible = _scores(index, query, found, parameters), None if inquires else silence.bearing(query, found)
-    packed = Packer(index, found, scores, limits, reader.zone, without, eligible).pack()
+    scores, bearing = _scores(index, query, found, parameters), () if inquires else silence.bearing(query, found)
+    packed = Packer(index, found, scores, limits, reader.zone, without, *bearing).pack()
     # What the reader was given before still takes its room, or each repeat of a question would get worse matches.
     if given := digest + _new(packed, reader):
         return Recalled(given, None, odds)
@@ -112,7 +114,7 @@ def _is_about_the_past(query: Query) -> bool:
 def _is_about_the_present(query: Query) -> bool:
     said = query.said
     carries_on = turns.addresses(said) or turns.objects(said) or turns.resumes(said)
-    return carries_on and not _is_about_the_past(query)
+    return carries_on and not (_is_about_the_past(query) or silence.only_asks(query))
 
 
 def _only_greeted(recent: list[Entry]) -> bool:

@@ -13,6 +13,7 @@ from sidecar.engine.storage.index import PER_TEMPLATE, Entry, Index
 from sidecar.engine.text import instructions, prose, terms, turns
 from sidecar.engine.text.analysis import REPLACES, RETRACTS
 from sidecar.engine.text.brevity import clipped
+from sidecar.engine.text.instructions import Instruction
 
 REFERENT_TOKENS = 50
 # How many turns later a "stop doing that" can still mean the rule.
@@ -85,9 +86,15 @@ def stated(index: Index, entries: Sequence[Entry], *, only_everywhere: bool = Fa
 
 
 def _rule(entry: Entry, *, only_everywhere: bool) -> Rule | None:
-    found = [each for each in instructions.of_record(entry.record) if each.is_rule]
-    found = [each for each in found if each.everywhere or not only_everywhere]
-    return Rule(entry, tuple(each.text for each in found), any(each.everywhere for each in found)) if found else None
+    found = [(text, each) for text, each in _instructions(entry) if each.is_rule]
+    found = [(text, each) for text, each in found if each.everywhere or not only_everywhere]
+    return Rule(entry, tuple(text for text, _ in found), any(each.everywhere for _, each in found)) if found else None
+
+
+def _instructions(entry: Entry) -> list[tuple[str, Instruction]]:
+    """A teammate's record was analysed where it was the user's own."""
+    said, found = instructions.source(entry.record), entry.analysis.instructions
+    return [(said[each.start : each.end], each) for each in found] if entry.record.member is None else []
 
 
 def _was_heard(rule: Rule) -> bool:
@@ -145,7 +152,7 @@ def retired(index: Index) -> dict[str, Entry]:
 
 
 def _retractions(entry: Entry) -> Iterator[str]:
-    return (each.text for each in instructions.of_record(entry.record) if each.retracts)
+    return (text for text, each in _instructions(entry) if each.retracts)
 
 
 def _after_objection(rule: Rule, following: list[Entry]) -> Rule:

@@ -13,12 +13,13 @@ from sidecar.engine.storage.index import PER_TEMPLATE, Entry, Index
 from sidecar.engine.text import turns
 from sidecar.engine.text.embedding import ASSISTANT_PASSAGES
 
-# The best matches, whose neighbours and words are taken as evidence too.
+# The best matches, whose neighbours are taken as evidence too.
 LEADING = 10
 REACH = 4
-FEEDBACK_TERMS = 15
 # Log-odds that no labelled question speaks to: for the period that a prompt names, and against a scheduled run.
 PRIOR = 3.0
+# The share of its terms from which a passage restates another.
+RESTATED = 0.7
 
 
 def features(index: Index, query: Query, found: Candidates) -> dict[str, Array]:
@@ -31,28 +32,35 @@ def features(index: Index, query: Query, found: Candidates) -> dict[str, Array]:
         np.add.reduceat(embedded * 1, found.starts) + 0.01
     )
     cosines = np.where(embedded, known, means[owner] - 0.05)
-    passage_words, record_words = formulas.relative(found.passage_bm25), formulas.relative(found.record_bm25)
-    match = (record_words + found.best(passage_words)) / 2 + 2 * found.best(cosines)
+    record_words = formulas.relative(found.record_bm25)
+    match = (record_words + found.best(formulas.relative(found.passage_bm25))) / 2 + 2 * found.best(cosines)
     first_reply = np.array([entry.first_reply for entry in found.entries])[owner]
     position = np.arange(len(rows)) - found.starts[owner] - first_reply * ~rows["by_user"]
-    information, feedback = _vocabulary(found, np.exp(3 * (match[owner] + cosines - match.max())) * rows["language"])
+    recency = (np.argsort(np.argsort([entry.order[0] for entry in found.entries])) / len(found.entries))[owner]
+    is_work = float(not turns.inquires(query.said))
+    seeks_outcome = float(turns.seeks_outcome(query.said))
     return {
-        "passage_words": passage_words,
-        "record_words": record_words[owner],
         "meaning": cosines,
-        "request_meaning": found.best(np.where(rows["by_user"], cosines, 0))[owner],
+        "meaning_across": (rows["english"] != query.is_english) * (cosines - cosines.mean()),
+        "record_meaning": np.where(np.isnan(found.record_cosines), means, found.record_cosines)[owner],
         "hubness": np.nan_to_num(found.hubness),
-        "neighbours": _neighbours(index, found, match)[owner],
-        "feedback": feedback[owner],
-        "information": information,
-        "names": np.log1p(rows["names"].astype(float)),
+        "nearby_words": _nearby_words(found),
+        "record_words": record_words[owner],
+        "session": _session_best(found, match)[owner],
+        "after_match": _after_matches(index, found, match)[owner],
+        "recency": recency,
+        "changes": rows["changes"] * 1.0,
+        "outcome": (rows["changes"] + recency) * seeks_outcome,
+        "pending": rows["pending"] * 1.0,
+        "record_size": np.log(np.bincount(owner))[owner],
+        "own_words": rows["by_user"] * float(turns.is_about_self(query.said)),
         "explains": rows["explains"] * 1.0,
-        "directs": rows["directs"] * float(not turns.asks(query.said)),
-        "by_user": rows["by_user"] * (0.5 + turns.is_about_self(query.said)),
+        "names": np.log1p(rows["names"].astype(float)),
         "language": rows["language"] / 100,
-        "recency": (np.argsort(np.argsort([entry.order[0] for entry in found.entries])) / len(found.entries))[owner],
         "position": np.log1p(np.minimum(position, ASSISTANT_PASSAGES)),
         "size": np.log1p(rows["tokens"].astype(float)),
+        "by_user": rows["by_user"] * is_work,
+        "directs": rows["directs"] * is_work,
     }
 
 
@@ -74,6 +82,8 @@ def score(values: Mapping[str, Array], weights: Mapping[str, float], query: Quer
         found.passages["idle"], 0, np.nan_to_num(found.cosines) + formulas.relative(found.passage_bm25) / 5
     )
     total[closest.argmax()] = max(total[closest.argmax()], -0.1)
+    restated = _restatements(found, int(np.where(found.passages["idle"], -np.inf, total).argmax()))
+    total[restated] = np.maximum(total[restated], -1)
     return total
 
 
@@ -87,41 +97,40 @@ def explain(found: Candidates, entry: Entry, score: float) -> dict[str, float]:
     }
 
 
-def _neighbours(index: Index, found: Candidates, match: Array) -> Array:
-    """Work on one subject goes on for some turns, and its answer more often follows a match than precedes it."""
+def _restatements(found: Candidates, best: int) -> Array:
+    """Which later passages say nearly the same as the best. The word that differs may be a correction."""
+    keys, lengths = np.concatenate([entry.analysis.keys for entry in found.entries]), found.passages["terms"]
+    passage = np.repeat(np.arange(len(lengths)), lengths)
+    shared = np.bincount(passage, np.isin(keys, keys[passage == best]), len(lengths))
+    is_later = np.array([entry.order > found.entries[found.owner[best]].order for entry in found.entries])
+    restated: Array = is_later[found.owner] & (shared >= RESTATED * np.maximum(lengths, lengths[best]))
+    return restated
+
+
+def _after_matches(index: Index, found: Candidates, match: Array) -> Array:
+    """What each entry has from the matches that it follows."""
     excess = np.maximum(match - np.quantile(match, 1 / 3), 0)
     slots = {entry.body: slot for slot, entry in enumerate(found.entries)}
     lent = np.zeros(len(match))
     leading = [found.entries[slot].body for slot in np.argsort(-match)[:LEADING]]
     for body, around in index.neighbours(leading, REACH).items():
-        for others, share in ((around.after, 1.0), (around.before, 0.5)):
-            for distance, other in enumerate(others):
-                if other in slots:
-                    lent[slots[other]] += excess[slots[body]] * share * 0.7**distance
+        for distance, other in enumerate(around.after):
+            if other in slots:
+                lent[slots[other]] += excess[slots[body]] * 0.7**distance
     return lent
 
 
-def _vocabulary(found: Candidates, strength: Array) -> tuple[Array, Array]:
-    """Each passage's rare terms per token, and each record's share in the terms of the best passages (Rocchio)."""
-    rows = found.passages
-    keys = np.concatenate([entry.analysis.keys for entry in found.entries]).astype(np.uint64)
-    pairs = np.sort(keys << np.uint64(32) | np.repeat(np.arange(len(rows), dtype=np.uint64), rows["terms"]))
-    pairs = pairs[_changes(pairs)]
-    passage = (pairs & np.uint64(0xFFFFFFFF)).astype(np.intp)
-    new_term = _changes(pairs >> np.uint64(32))
-    term, owner = np.cumsum(new_term) - 1, found.owner[passage]
-    in_record = new_term | _changes(owner)
-    rarity = formulas.idf(np.bincount(term[in_record]), len(found.entries))
-    information = np.bincount(passage, rarity[term], len(rows)) / (rows["tokens"] + 5.0)
-    strength = np.where(strength >= np.sort(strength)[-LEADING:][0], strength, 0)
-    expansion = np.bincount(term, strength[passage], len(rarity)) * rarity
-    expansion[np.argsort(-expansion)[FEEDBACK_TERMS:]] = 0
-    shared = np.bincount(owner[in_record], expansion[term[in_record]], len(found.entries))
-    return information, formulas.relative(shared / np.sqrt(np.add.reduceat(rows["terms"] * 1.0, found.starts) + 100))
+def _nearby_words(found: Candidates) -> Array:
+    """The share of the prompt's weight in a passage and the two beside it: an answer often follows its heading."""
+    present, joined = found.counts > 0, (found.owner[1:] == found.owner[:-1])[:, None]
+    nearby = present.copy()
+    nearby[1:] |= present[:-1] & joined
+    nearby[:-1] |= present[1:] & joined
+    share: Array = nearby @ found.weights / max(found.weights.sum(), 1e-9)
+    return share
 
 
-def _changes(values: Array) -> Array:
-    """Where a value differs from the one before."""
-    different = np.ones(len(values), bool)
-    different[1:] = values[1:] != values[:-1]
-    return different
+def _session_best(found: Candidates, match: Array) -> Array:
+    sessions = [entry.record.session or entry.body for entry in found.entries]
+    best = dict(sorted(zip(sessions, match.tolist(), strict=True), key=lambda pair: pair[1]))
+    return np.array([best[session] for session in sessions])

@@ -18,6 +18,11 @@ RECENT = 3
 FEW_RECORDS, MANY_RECORDS = 40, 2000
 # Of a cosine plus half the share of the prompt's terms: in a small scope, and in any.
 SAME_MATTER, SURELY_SAME = 0.4, 0.8
+SMALL_SCOPE = 50
+# Of the same, for a direction: beside a brief request, and beside one that spells out what it wants.
+DIRECTED, SURELY_DIRECTED = 0.4, 0.75
+BRIEF_TOKENS = 25
+ALL_WORDS = 0.99
 CURRENT_MICROS = 3 * 24 * 3600 * 10**6
 
 
@@ -32,11 +37,11 @@ def novelty(query: Query, recent: Sequence[Entry]) -> dict[str, float]:
     return {
         **_wording(query),
         "shared": shared / (len(named) + 1),
-        "reacts": turns.reacts(query.said),
-        "refers": turns.refers(query.said),
-        "objects": turns.objects(query.said),
+        "points": turns.points(query.said),
         "addresses": turns.addresses(query.said),
         "only_asks": only_asks(query),
+        "reacts": turns.reacts(query.said) or turns.objects(query.said),
+        "orders_new": turns.orders_new(query.said),
         "pastes": query.has_paste,
         "subject": math.log1p(min(turns.subject_size(query.said), 5)),
         "length": math.log1p(max(0, terms.cost(query.said) - 30)),
@@ -58,12 +63,16 @@ def is_answered_elsewhere(query: Query, found: Candidates, recent: Sequence[Entr
 
 
 def strength(query: Query, found: Candidates, parameters: Parameters) -> float:
-    """The log-odds that the past speaks to a prompt. A record that still waits for its vectors is judged by words."""
+    """The log-odds that the past speaks to a prompt.
+
+    Words alone may decide for a record that still waits for its vectors, and for a passage that has them all:
+    a model makes little of a bare name.
+    """
     values = evidence(query, found)
     embedded = ~np.isnan(found.best(found.cosines))
     by_meaning = log_odds(values, parameters.evidence) if embedded.any() else -math.inf
-    by_words = -math.inf if embedded[found.record_bm25.argmax()] else log_odds(values, parameters.word_evidence)
-    return max(by_meaning, by_words)
+    words_count = values["coverage"] > ALL_WORDS or not embedded[found.record_bm25.argmax()]
+    return max(by_meaning, log_odds(values, parameters.word_evidence) if words_count else -math.inf)
 
 
 def _coverage(query: Query, found: Candidates) -> tuple[Array, Array, Array]:
@@ -83,31 +92,29 @@ def _coverage(query: Query, found: Candidates) -> tuple[Array, Array, Array]:
     return matched, coverage, unknown
 
 
-def bearing(query: Query, found: Candidates) -> Array:
-    """By passage: whether its record bears on a request for work, by saying how to do it or being on the same matter.
+def bearing(query: Query, found: Candidates) -> tuple[Array, Array]:
+    """For a request for work, by passage: whether its record is on the same matter, and whether it directs such work.
 
     The longer a history, the more of its work resembles any new work, so the bar rises. It rises further for
     old work, whose reports ("all tests pass") no longer hold.
     """
     coverage = _coverage(query, found)[1]
     times = np.array([entry.order[0] for entry in found.entries])
-    rise = min(math.log(max(found.searched / FEW_RECORDS, 1)) / 7, SURELY_SAME - SAME_MATTER)
+    rise = min(math.log(max(found.searched / SMALL_SCOPE, 1)) / 3, SURELY_SAME - SAME_MATTER)
     bar = SAME_MATTER + rise * np.where(times < times.max() - CURRENT_MICROS, 1.5, 1)
     closeness = np.where(np.isnan(found.cosines), coverage, found.cosines + coverage / 2)
-    directs = np.logical_or.reduceat(found.passages["directs"], found.starts)
-    bears: Array = (found.best(closeness) >= np.where(directs, SAME_MATTER + rise / 3, bar))[found.owner]
-    return bears
+    directed = DIRECTED if terms.cost(query.said) <= BRIEF_TOKENS and not turns.reacts(query.said) else SURELY_DIRECTED
+    return (found.best(closeness) >= bar)[found.owner], found.passages["directs"] & (closeness >= directed)
 
 
 def evidence(query: Query, found: Candidates) -> dict[str, float]:
     matched, coverage, unknown = _coverage(query, found)
     cosines = np.nan_to_num(found.cosines)
     best = int((cosines + coverage / 2).argmax())
-    # In a long history a real subject came up more than once, and one close record may be chance.
-    closest = 1 + (found.searched >= 30) + (found.searched >= 200)
     return {
         **_wording(query),
-        "meaning": float(np.sort(found.best(cosines))[-closest:].mean()),
+        "meaning": float(np.nan_to_num(found.record_cosines).max()),
+        "subject": math.log1p(min(turns.subject_size(query.said), 12)),
         "best_match": float(cosines[best] + coverage[best] / 2),
         "coverage": float(coverage.max()),
         "matched": math.log1p(float(matched.max())),
@@ -119,4 +126,4 @@ def evidence(query: Query, found: Candidates) -> dict[str, float]:
 
 def _wording(query: Query) -> dict[str, float]:
     said = query.said
-    return {"looks_back": turns.looks_back(said), "past": turns.is_past(said), "asks": turns.asks(said)}
+    return {"looks_back": turns.looks_back(said), "past": turns.is_past(said), "inquires": turns.inquires(said)}

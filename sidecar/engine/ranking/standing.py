@@ -57,7 +57,7 @@ def fitting(preferred: Sequence[Rule], tokens: float, zone: tzinfo | None) -> di
 
 def _closest_first(index: Index, query: Query, embed: Embed, found: list[Rule]) -> list[Rule]:
     entries = [rule.entry for rule in found]
-    cosines, _ = candidates.similarities(index, entries, candidates.embedded(index, query, embed))
+    cosines, *_ = candidates.similarities(index, entries, candidates.embedded(index, query, embed))
     starts = np.cumsum([0, *(len(entry.analysis.passages) for entry in entries)])
     asked = set(query.weights)
 

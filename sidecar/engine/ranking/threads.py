@@ -10,7 +10,7 @@ from sidecar.engine.text.analysis import CHORE, CONTINUES, OBJECTS, SUBSTANTIAL
 # How many turns to either side of a match are looked at.
 REACH = 6
 # The cohesion from which a turn follows on from the one before: if its wording hints at that, and if not.
-HINTED, UNHINTED = 0.2, 0.55
+HINTED, UNHINTED = 0.2, 0.7
 # A turn with fewer terms shares few with any other.
 BRIEF = 40
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from sidecar.engine.arrays import Array
 from sidecar.engine.text import instructions, language, passages, prose, terms, turns
+from sidecar.engine.text.instructions import Instruction
 from sidecar.model.record import Record
 
 # A record's flags.
@@ -27,10 +28,13 @@ PASSAGE = np.dtype(
         ("explains", "?"),
         ("directs", "?"),
         ("changes", "?"),
+        ("pending", "?"),  # The assistant asks or announces, which settles nothing.
         ("idle", "?"),  # A bare "Noted.", or a question that got no more than that.
     ]
 )
-_HEADER = np.dtype([("passages", "<u4"), ("flags", "<u4"), ("template", "<u4")])
+_INSTRUCTION = np.dtype([("start", "<u4"), ("end", "<u4"), ("is_rule", "?"), ("retracts", "?"), ("everywhere", "?")])
+_HEADER = np.dtype([("passages", "<u4"), ("flags", "<u2"), ("instructions", "<u2"), ("template", "<u4")])
+_MOST_INSTRUCTIONS = 0xFFFF
 _NAME = re.compile(r"`[^`]+`|\d+|\w[_./]\w+|[a-z][A-Z]")
 _DIGITS = re.compile(r"\d+")
 # Two prompts with fewer terms are the same by chance, as "run the tests" is, and their replies are what counts.
@@ -45,16 +49,20 @@ class Analysis:
     flags: int
     # Shared by prompts that differ only in their numbers, as those of a scheduled job do. Else 0.
     template: int
+    instructions: list[Instruction]
 
     def to_bytes(self) -> bytes:
-        header = np.array([(len(self.passages), self.flags, self.template)], _HEADER)
-        return header.tobytes() + self.passages.tobytes() + self.keys.tobytes()
+        header = np.array([(len(self.passages), self.flags, len(self.instructions), self.template)], _HEADER)
+        tables = header, self.passages, np.array(self.instructions, _INSTRUCTION), self.keys
+        return b"".join(table.tobytes() for table in tables)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        count, flags, template = np.frombuffer(data, _HEADER, 1).item()
-        rows = np.frombuffer(data, PASSAGE, count, _HEADER.itemsize)
-        return cls(rows, np.frombuffer(data, "<u4", offset=_HEADER.itemsize + rows.nbytes), flags, template)
+        passage_count, flags, instruction_count, template = np.frombuffer(data, _HEADER, 1).item()
+        rows = np.frombuffer(data, PASSAGE, passage_count, _HEADER.itemsize)
+        laid_down = np.frombuffer(data, _INSTRUCTION, instruction_count, _HEADER.itemsize + rows.nbytes)
+        keys = np.frombuffer(data, "<u4", offset=_HEADER.itemsize + rows.nbytes + laid_down.nbytes)
+        return cls(rows, keys, flags, template, [Instruction(*each) for each in laid_down.tolist()])
 
 
 def analyse(record: Record) -> tuple[Analysis, Counter[int]]:
@@ -76,16 +84,18 @@ def analyse(record: Record) -> tuple[Analysis, Counter[int]]:
             len(_NAME.findall(piece)),
             100 * readable[start:end].mean(),
         )
-        directs = by_user and turns.directs(piece)
+        directs = by_user and readable[start:end].mean() > 0.5 and turns.directs(piece)
         marks = by_user, language.is_english(piece), turns.explains(piece), directs, turns.announces_change(piece)
+        pending = not by_user and ("?" in piece or "？" in piece or turns.narrates(piece))
         is_question = piece.endswith(("?", "？")) and record.kind != "note" and turns.asks(terms.head(piece, 4))
-        rows.append((start, end, *sizes, *marks, unanswered and (is_question or not by_user)))
+        rows.append((start, end, *sizes, *marks, pending, unanswered and (is_question or not by_user)))
     table = np.array(rows, PASSAGE)
     keys = np.array([terms.short_key(term) for term in found], "<u4")
     template = _template(user, found, asked)
-    flags = _flags(record) | CHANGES * bool(table["changes"].any())
+    laid_down = instructions.of_record(record)[:_MOST_INSTRUCTIONS]
+    flags = _flags(record, laid_down) | CHANGES * bool(table["changes"].any())
     counts = Counter({terms.key(term): count for term, count in Counter(found).items()})
-    return Analysis(table, keys, flags, template if record.kind != "note" else 0), counts
+    return Analysis(table, keys, flags, template if record.kind != "note" else 0, laid_down), counts
 
 
 def _template(user: str, found: list[str], asked: int) -> int:
@@ -95,9 +105,8 @@ def _template(user: str, found: list[str], asked: int) -> int:
     return terms.short_key(" ".join(found)) if asked and turns.only_asks(user) else 0
 
 
-def _flags(record: Record) -> int:
+def _flags(record: Record, found: list[Instruction]) -> int:
     said, is_note = prose.own_text(record.user), record.kind == "note"
-    found = instructions.of_record(record)
     objects = not is_note and turns.objects(said)
     named = max(turns.subject_size(terms.head(side, 60)) for side in (record.user, record.assistant))
     marks = {

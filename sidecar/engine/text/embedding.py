@@ -10,7 +10,7 @@ from sidecar.engine.text.encoder import Encoder
 from sidecar.model.record import Record
 
 # Raise it with any change to what is embedded or to how passages are numbered: every store is then embedded again.
-RULES = 2
+RULES = 3
 
 # English passages are in the first two, the second being for prompts in other languages. Other passages are in "other".
 Space = Literal["english", "translated", "other", "own"]
@@ -27,6 +27,10 @@ class Meaning(NamedTuple):
     vector: Array
     shift: float = 0.0
     scale: float = 1.0
+
+    def cosines(self, unit: Array) -> Array:
+        scaled: Array = (unit @ self.vector + self.shift) * self.scale
+        return scaled
 
 
 def fingerprints(models: Mapping[Role, Files]) -> dict[str, str]:

@@ -33,8 +33,10 @@ _LASTING = any_of(
     rf"{_CLAUSE}(?:whenever|every time|each time|any ?time) you\b|\b(?:rule|convention|policy)(?: is)?:|\bas a rule\b",
     rf"{_CLAUSE}do(?:n'?t| not) (?!need|have|know|see|think|want|care|worry)\w+ .*\b(?:any ?more|ever again)\b",
     rf"{_CLAUSE}(?:remember|keep in mind)(?::| that (?:i|we)\b)",
-    rf"{_CLAUSE_ZH}(?:以后|今后|往后|从现在|从今)(?!再说|再[做看弄]|可能|也许|会|有空)|以后[都全别不请]",
-    r"一律|凡是|严禁|永远[不别都]|始终[使用保]|记住|(?:不要|别)再|每次[^。！？\n]{0,30}(?:都要|都得|都先|必须|记得)",
+    rf"{_CLAUSE_ZH}(?:以后|今后|往后|从现在|从今)(?!再说|再[做看弄]|可能|也许|会|有空|考虑|如果)|以后[都全别不请]",
+    r"一律|凡是|严禁|永远[不别都]|始终[使用保]|(?:不要|别)再|每次[^。！？\n]{0,60}(?:都需?要|都得|都先|必须|记得)",
+    # Not the "remember me" of a login form.
+    r"(?:请你?|你要|一定要)记住|记住(?=\W|$|[了这不别以]|我们)",
 )
 # An instruction that may be for the moment. It lasts if it is said of the whole project, or answered with a promise.
 _DIRECTIVE = any_of(
@@ -48,7 +50,7 @@ _DIRECTIVE = any_of(
 )
 _WHOLE_PROJECT = any_of(
     r"\b(?:in|for|throughout|across) (?:this|the whole|our) (?:project|repo\w*|codebase)\b|^\W*this (?:project|repo)\b",
-    r"(?:这个|本|整个|我们的?)(?:项目|仓库)",
+    r"(?:这个|本|整个|我们的?)(?:项目|仓库)(?!规)|(?:加[到入进]|写[到入进]).{0,8}(?:规则|规范)",
 )
 _CHOICE_OF_TOOL = any_of(
     rf"{_CLAUSE}(?:we )?use [\w.+-]+(?: here)?,? (?:and )?(?:never|not) [\w.+-]+\W*(?:$|[,;])",
@@ -65,7 +67,7 @@ _FOR_NOW = any_of(
     r"暂时|先[别不]|这次|本次|今天",
 )
 _QUESTION = any_of(
-    r"[?？]\W*$", r"^\W*(?:why|how|what|should|is|are|does|do (?:we|you|i))\b", r"[吗呢]\W*$|为什么|为啥|怎么"
+    r"[?？]\W*$", r"^\W*(?:why|how|what|should|is|are|does|do (?:we|you|i))\b", r"[吗呢]\W*$|为什么|为啥|怎么|你有什么"
 )
 _POLITE = any_of(r"^\W*(?:from now on,? )?(?:can|could|would|will) you\b")
 _QUOTED = re.compile(r'"[^"\n]{12,}"|“[^”\n]{6,}”|「[^」\n]{6,}」|`[^`\n]+`')
@@ -78,6 +80,7 @@ _RETRACTS = any_of(
     r"|again))\b",
     r"不用再?|不[必再]|别再|不要再|不需要|取消|作废|收回|[改换][用成回]|可以.{0,20}了",
 )
+_MALFUNCTION = any_of(r"\b(?:i (?:can'?t|cannot)|(?:not|\w+n'?t) (?:work|load|start)\w*)\b.*\bany ?more\b")
 _TAKES_BACK = any_of(
     r"\b(?:stop doing|forget|scratch|ignore|disregard|drop|cancel) (?:that|this|it|what i)\b|\bnever ?mind\b",
     r"\btake (?:that|it) back\b|\bchanged my mind\b|\bdo(?:n'?t| not) do (?:that|this)\b|^\W*actually,? (?:no"
@@ -110,23 +113,31 @@ _WORDING = frozenset(
 class Instruction(NamedTuple):
     """One sentence can both lay down a rule and take back another."""
 
-    text: str
+    start: int
+    end: int
     is_rule: bool
     retracts: bool
     everywhere: bool
 
 
+def source(record: Record) -> str:
+    """The user's own words: of the assistant's note that is its quote."""
+    if record.kind != "note":
+        return record.user
+    return (record.user if record.author == "user" else record.quote or "").strip()
+
+
 def of_record(record: Record) -> list[Instruction]:
-    """Only from the user's own words: of the assistant's note that is its quote, and of a teammate's record nothing."""
-    if record.member is not None:
+    """With their places in its `source`. A teammate's record has none."""
+    said = source(record)
+    if record.member is not None or not said:
         return []
     if record.kind != "note":
-        return find(record.user, record.assistant)
-    said = (record.user if record.author == "user" else record.quote or "").strip()
+        return find(said, record.assistant)
     # A quote that is there to retire something stands only if it lays down something new.
     if record.replaces is not None and record.author != "user":
         return find(said, "")
-    return [Instruction(said, is_rule=True, retracts=retracts(said), everywhere=holds_everywhere(said))] if said else []
+    return [Instruction(0, len(said), is_rule=True, retracts=retracts(said), everywhere=holds_everywhere(said))]
 
 
 def find(user: str, assistant: str) -> list[Instruction]:
@@ -164,7 +175,7 @@ def _classify(user: str, sentences: list[prose.Span], *, promised: bool) -> Iter
         # "We should always show it" names too little to be about more than the matter in hand.
         is_rule = is_rule and not takes_back(said) and (len(subject(said)) > turns.refers(said) or leans(said))
         if is_rule or withdraws:
-            yield Instruction(user[start:end], is_rule, withdraws, everywhere or holds_everywhere(said))
+            yield Instruction(start, end, is_rule, withdraws, everywhere or holds_everywhere(said))
 
 
 def holds_everywhere(text: str) -> bool:
@@ -191,7 +202,7 @@ def promises(reply: str) -> bool:
 
 
 def retracts(text: str) -> bool:
-    return _RETRACTS.search(text) is not None
+    return _RETRACTS.search(_MALFUNCTION.sub(" ", text)) is not None
 
 
 def rejected(text: str) -> set[str]:

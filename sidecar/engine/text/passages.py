@@ -8,6 +8,10 @@ from typing import NamedTuple
 from sidecar.engine.text.terms import cost
 
 PASSAGE_TOKENS = 56
+# The most of a passage that begins with what announces it.
+ANNOUNCED_TOKENS = 72
+
+_ANNOUNCES = re.compile(r"^#{1,6} |[:：]\W*$|^(?:\d+\. )?\*\*[^*]+\*\*$|^```\w+$")
 
 # Where to cut, best first: between lines, sentences, clauses, words.
 _BREAKS = (
@@ -36,13 +40,17 @@ def split(user: str, assistant: str) -> list[Passage]:
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:
-    start, end, size = 0, 0, 0.0
+    """A heading or a line that ends in a colon stays with what it announces."""
+    start = end = whole = 0
     for piece_end in _cuts(text, 0, len(text), 0):
-        piece = cost(text[end:piece_end])
-        if size + piece > PASSAGE_TOKENS and text[start:end].strip():
-            yield start, end
-            start, size = end, 0.0
-        end, size = piece_end, size + piece
+        if cost(text[start:piece_end]) > PASSAGE_TOKENS and text[start:end].strip():
+            cut = whole if cost(text[whole:piece_end]) <= ANNOUNCED_TOKENS else end
+            if text[start:cut].strip():
+                yield start, cut
+                start = whole = cut
+        if not _ANNOUNCES.search(text[end:piece_end].strip()):
+            whole = piece_end
+        end = piece_end
     if text[start:end].strip():
         yield start, end
 

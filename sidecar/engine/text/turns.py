@@ -19,8 +19,10 @@ _ANAPHOR = any_of(
     r"\b(?:it|this|these|those|them|here|above|again|still|too|the (?:other|same|rest|last|first|second))\b",
     r"(?:^|\b(?:is|was|do|doing|did|does|for|with|of|to|about|like|\w+s|\w+ed|fix|try|revert|undo|want) )that\b",
     r"\bthat(?:'s|\s*(?:[.,!?]|$))|\byou (?:just|were|said)\b",
-    r"[这那][个些样里两]|它|上[面述]|以上|刚才|^还是",
+    r"这[个些样里两]|那[样里]|那[个些两](?=\W|$|[也还就都不是])|它|上[面述]|以上|刚才|^还是",
 )
+# These point at what is at hand wherever they stand. The others may mean something that the sentence has named.
+_DEICTIC = any_of(r"\b(?:this|these|here|above)\b|\byou (?:just|were|said)\b", r"这[个些样里两]|上[面述]|以上|刚才")
 _OBJECTION = any_of(
     r"^\W*(?:no|nope|nah|wrong|actually|stop|ugh|meh)\b|\bstill\b|\bsame (?:thing|error|problem|issue)\b",
     r"\b(?:that's|that is|it's|you're) (?:wrong|not|incorrect)|\b(?:didn't|doesn't|did not|does not|not) (?:work|help"
@@ -31,24 +33,31 @@ _OBJECTION = any_of(
 )
 _EARLIER_TALK = any_of(
     r"\b(?:we|i) (?:said|told|mentioned|discussed|decided|agreed|chose|picked|settled|ended up|went with)\b",
-    r"\b(?:did|had) (?:we|i)\b|\b(?:last (?:time|session|week|month)|remember|remind me|used to|once|back then"
+    r"\b(?:did|had|didn'?t|hadn'?t|weren'?t) (?:we|i)\b|\bwhy did you\b",
+    r"\b(?:last (?:time|session|week|month)|remember|remind me|used to|once|back then"
     r"|a while (?:ago|back)|(?:days|weeks|months) ago|the other day|yesterday|earlier|previously|originally|at first"
     r"|in the end|end(?:ed)? up|finally|these days)\b",
     r"上次|上回|之前|以前|那次|那回|当时|当初|后来|最后|最终|曾经|来着|记得|说过|提到?过|有一[次回阵]|昨天|上周",
 )
-_SELF = any_of(r"\b(?:did|have|am|was|do) i\b|\bi (?:said|mentioned|told)\b|\bmy\b", r"我(?:说|提|的)")
 _PAST = any_of(r"\b(?:did|was|were|had|kept)\b", r"过[吗吧没的一]|[是怎么].{0,12}的[？?]")
+_LEAD_IN = r"\W*(?:(?:so|and|but|in|on|at|for|to|from) )?"
 _QUESTION = any_of(
-    r"(?:^|[.,!?:;]\s+)\W*(?:(?:so|and|but) )?(?:what|which|who|whose|when|where|why|how|(?:is|are) there|do (?:we|i)"
-    r"|did)\b",
-    r"^\W*(?:tell me about|remind me|what about)\b|说说|讲讲|介绍一?下",
-    r"什么|怎么|哪|多[少久长大]|[啥咋谁]|几[点个天次条]|来着",
+    rf"(?:^|[.!?:;]\s+){_LEAD_IN}(?:what|which|who|whose|where|why|how|(?:is|are) there|do (?:we|i)|did)\b",
+    # Not "when I save, it crashes", nor "the list, which is long".
+    rf"(?:^|[.,!?:;]\s+){_LEAD_IN}(?:when|where|which|who) (?:d(?:id|o|oes)\b|[^.!?\n]*\?)",
+    rf"(?:^|[.!?:;]\s+){_LEAD_IN}when (?:is|are|was|were|will|should)\b",
+    rf",\s+{_LEAD_IN}(?:what|whose|why|how|(?:is|are) there|do (?:we|i)|did)\b",
+    r"(?:^|[.,!?:;]\s+)\W*(?:is|are|was|were|do|does|has|have|can (?:i|we)|should)\b[^\n?]*\?",
+    r"^\W*(?:tell me|remind me|list|explain|describe|(?:walk|talk) me through|give me the)\b",
+    r"说说|讲讲|介绍一?下|告诉我|^列[出一]|^解释",
+    r"什么|怎[么样]|如何|哪|多[少久长大]|[啥咋谁]|几[点个天次条]|来着|吗|(?:还是|能不能|是不是|有没有|是否)[^。！\n]*[？?]",
 )
 _ADDRESS = any_of(r"\b(?:you|your|let'?s|please|plz|pls)\b", r"请|你|帮我")
 _REQUEST = any_of(
     r"\b(?:can|could|would|will) you (?!(?:please )?(?:tell|remind|recall|summari[sz]e|list|give me|show me"
     r"|walk me)\b)",
-    r"\b(?:let'?s|help me|i'?d like)\b|请你|帮我",
+    r"\b(?:let'?s|help me|i(?:'?d| would) like|i (?:want|need) to(?! know| understand))\b|请你|帮我",
+    r"(?:^|[.!?]\s+)(?:now |then |please )*(?:check|add|create|change|make|fix|update|implement|use|read)\b",
 )
 _CHORE = any_of(r"\b(?:commit|push|git|lint|run (?:the |all )*tests)\b", r"提交|推送|跑一?下?测试")
 _ACKNOWLEDGEMENT = any_of(
@@ -59,6 +68,13 @@ _CHOICE = any_of(
     r"\b(?:first|second|third|last one|former|latter|option)\b|^\W*(?:(?:ok|yes|do)\W+)?[a-d1-4]\W*$",
     r"第[一二三四1-4]|方案|[前后]者",
 )
+_CATCHING_UP = any_of(
+    r"\b(?:catch me up|bring me up to (?:speed|date)|where (?:did )?(?:we|i) (?:le(?:ft|ave) (?:off|things|it)|stop\w*)"
+    r"|(?:last|latest|previous|most recent) (?:session|chat|conversation)|last thing (?:we|i)"
+    r"|what (?:(?:were|was) (?:we|i)|(?:we|i) (?:were|was)) (?:last )?(?:in the middle|busy|working|doing|up to|on\b)"
+    r"|(?:i'?m|i am) back|been away)",
+    r"[做干搞弄聊]到哪|上[次回].{0,6}(?:[做干搞忙弄聊][了的]?(?:什么|啥)|[停断]在)|我回来了",
+)
 _RESUMING = any_of(
     r"(?:^\W*|[.,!?]\s+|\b(?:let'?s|please|ok|okay|we|you)\s+)(?:continue|resume(?! \w+ (?:is|was|does)\b)|carry on"
     r"|keep (?:going|working)|go on|proceed)\b",
@@ -66,6 +82,7 @@ _RESUMING = any_of(
     r"|where (?:were|was|are|did) (?:we|i)(?: (?:at|stop|get to|up to))?(?=\W*$)|what did (?:we|i) (?:do|work on)"
     r"|last (?:time|session|thing)|what(?:'s| is| was)? (?:left|next|remain\w*)|recap"
     r"|(?:was|were) (?:i|we) (?:working|doing)|back to work)\b",
+    _CATCHING_UP.pattern,
     r"继续|接着|[做干搞进行说聊]+到哪|上[次回]|还剩|进[度展]",
 )
 _CHANGE = any_of(
@@ -82,7 +99,17 @@ _EXPLANATION = any_of(
 _DIRECTION = any_of(
     # Not "I don't know", nor a "don't write code yet" that was for one turn.
     r"(?<!\bi )\b(?:don'?t|do not)\b(?! (?:write (?:any )?code|\w+ anything|worry)|[^.!?\n]{0,40}\byet\b)",
-    r"\b(?:never|always|must|should not|just use)\b|不要|必须|(?<![特区分识级类性])别|记住",
+    r"\b(?:never|always|must|shouldn'?t|just use|instead|avoid|rather|prefer|stay away|make sure|ha(?:s|ve) to"
+    r"|need to be|(?:the )?same \w+(?: \w+)? as|(?:i|we) don'?t (?:want|like|need))\b|^\W*no\b",
+    r"(?<!what )(?<!how )\bshould\b(?! (?:i|we)\b)",
+    r"不要|必须|(?<![特区分识级类性])别|记住|不能够?随|不[需用准许]|而不是|禁止|避免|一定要|务必|应该|[只仅][能保需]",
+)
+_NARRATION = any_of(r"\b(?:let me|i'll|i will|now i|let's (?:check|see|look))\b|让我|我来|我将|现在我")
+_OUTCOME = any_of(r"\b(?:now(?:adays)?|still|finally|eventually|end(?:ed)?|settled?|land(?:ed)?)\b|最[后终]|现在|后来")
+_OWN_WORDS = any_of(r"\b(?:i|my)\b(?! (?:remember|think|know))|我(?!们|记得)")
+_NEW_WORK = any_of(
+    r"\b(?:add|create|write|build|make|implement|design|set up|want|need)(?: me)? (?:an?|some|another|new)\b",
+    r"[加写做建][一]?[个份套]|新[增建写]",
 )
 _GO = any_of(r"\bgoing\b|\bgo (?:on|ahead|for|with|back)\b|^\W*(?:(?:ok|yes|let'?s)\W+)*go\W*$")
 # Words that any turn may have, whatever its subject.
@@ -118,6 +145,15 @@ def refers(text: str) -> bool:
     return _ANAPHOR.search(terms.head(text, _OPENING_TOKENS)) is not None
 
 
+def points(text: str) -> bool:
+    """Whether it is about what is at hand: it says "this", or "it" before it has named anything."""
+    opening = terms.head(text, _OPENING_TOKENS)
+    anaphor = _ANAPHOR.search(opening)
+    is_unresolved = anaphor and not subject_size(opening[: anaphor.start()])
+    # "Do we still use it?" asks how things stand, and "still broken" goes on.
+    return bool(_DEICTIC.search(opening) or (is_unresolved and anaphor and not (anaphor[0] == "still" and asks(text))))
+
+
 def objects(text: str) -> bool:
     """Whether it rejects what was just said or done."""
     return _OBJECTION.search(terms.head(text, 2 * _OPENING_TOKENS)) is not None
@@ -134,11 +170,6 @@ def looks_back(text: str) -> bool:
 
 def without_looking_back(text: str) -> str:
     return _EARLIER_TALK.sub(" ", text)
-
-
-def is_about_self(text: str) -> bool:
-    """Whether it asks what its writer said or did."""
-    return _SELF.search(text) is not None
 
 
 def is_past(text: str) -> bool:
@@ -160,9 +191,8 @@ def inquires(text: str) -> bool:
 def only_asks(text: str) -> bool:
     """Whether it ends in a question that can be understood without the conversation."""
     question = re.split(r"(?<=[.!。！\n])\s*(?=\S)", text.strip())[-1]
-    return (
-        asks(question) and not (reacts(text) or addresses(text) or _ANAPHOR.search(question)) and subject_size(text) > 0
-    )
+    leans = reacts(text) or addresses(text) or points(text) or _DEICTIC.search(question)
+    return asks(question) and not leans and subject_size(text) > 0
 
 
 def announces_change(text: str) -> bool:
@@ -179,8 +209,31 @@ def directs(text: str) -> bool:
     return _DIRECTION.search(text) is not None
 
 
+def narrates(text: str) -> bool:
+    """Whether it says what is about to be done, which is no result."""
+    return _NARRATION.search(text) is not None
+
+
+def seeks_outcome(text: str) -> bool:
+    return _OUTCOME.search(text) is not None
+
+
+def is_about_self(text: str) -> bool:
+    return _OWN_WORDS.search(text) is not None
+
+
+def orders_new(text: str) -> bool:
+    """Whether it asks for something to be made that is not there yet."""
+    return _NEW_WORK.search(text) is not None
+
+
 def resumes(text: str) -> bool:
     return _RESUMING.search(text) is not None
+
+
+def catches_up(text: str) -> bool:
+    """Whether it asks where things stood, in words that can mean nothing else."""
+    return _CATCHING_UP.search(text) is not None
 
 
 def addresses(text: str) -> bool:
