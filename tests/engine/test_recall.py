@@ -303,3 +303,10 @@ def test_catching_up_needs_no_word_of_the_last_session(memory, prompt):
     tell(memory, ("port the importer to Rust", "The parser half is left."), session="s")
 
     assert "parser half" in memory.recall(prompt)
+
+
+def test_in_mid_session_a_vague_complaint_gets_no_earlier_complaints(memory):
+    tell(memory, ("怎么回事，页面又打不开了", "端口被占用，已经换到3003。"))
+    memory.add(record("own", "给订单表加索引", "加好了。", at="2026-04-01T10:00:00Z", session="now"))
+
+    assert memory.in_session("now").recall("怎么回事", midSession=True, exclude=["own"]) == ""

@@ -23,6 +23,8 @@ MARGIN = 6.0
 WEAK = 0.5
 # The log-odds that are asked of a prompt whose wording speaks against a recall.
 SURE = 2.5
+# The evidence that is asked of a prompt which matches much by chance, or whose novelty is below NEW.
+STRONG, NEW = 5.5, 1.75
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ def recall(index: Index, query: Query, embed: Embed, reader: Reader, parameters:
     subject = turns.subject_size(query.gist)
     if digest := _digest(index, query, reader) if subject < 1 else None:
         return Recalled(digest)
-    if not subject:
+    if not subject or (subject < 1 and reader.mid_session):
         return Recalled(silence="no_subject")
     recent = (
         index.load(index.session_end(reader.session, silence.RECENT)) if reader.mid_session and reader.session else []
@@ -70,10 +72,7 @@ def recall(index: Index, query: Query, embed: Embed, reader: Reader, parameters:
     digest = _digest(index, query, reader, share=0.5)
     if subject >= 3 and not turns.catches_up(query.said):
         digest = [each for each in digest if _is_about(each, query)]
-    # A long prompt has something in common with almost any history.
-    is_long = terms.cost(query.said) > GIST_TOKENS and not turns.looks_back(query.said)
-    is_vague = subject < 2 and turns.points(query.said)
-    if not found or odds["evidence"] < (SURE if is_long or is_vague else 0):
+    if not found or odds["evidence"] < _evidence_needed(query, subject, odds.get("novelty", NEW)):
         return Recalled(digest, None if digest else "unrelated" if found else "no_match", odds)
     # "Why does this fail?" is about what is at hand, and is work.
     at_hand = turns.points(query.said) and not _is_about_the_past(query)
@@ -105,6 +104,16 @@ def search(index: Index, query: Query, embed: Embed, reader: Reader, parameters:
         reader.zone,
         {*reader.has, *_withdrawn(index, found)},
     ).pack()
+
+
+def _evidence_needed(query: Query, subject: float, novelty: float) -> float:
+    said = query.said
+    # A long prompt has something in common with almost any history.
+    is_long = terms.cost(said) > GIST_TOKENS and not turns.looks_back(said)
+    brings_work = (is_long or query.has_paste) and not (turns.only_asks(said) or turns.looks_back(said))
+    if novelty < NEW or brings_work:
+        return STRONG
+    return SURE if is_long or (subject < 2 and turns.points(said)) else 0
 
 
 def _is_about_the_past(query: Query) -> bool:

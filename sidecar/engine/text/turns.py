@@ -72,7 +72,7 @@ _CATCHING_UP = any_of(
     r"\b(?:catch me up|bring me up to (?:speed|date)|where (?:did )?(?:we|i) (?:le(?:ft|ave) (?:off|things|it)|stop\w*)"
     r"|(?:last|latest|previous|most recent) (?:session|chat|conversation)|last thing (?:we|i)"
     r"|what (?:(?:were|was) (?:we|i)|(?:we|i) (?:were|was)) (?:last )?(?:in the middle|busy|working|doing|up to|on\b)"
-    r"|(?:i'?m|i am) back|been away)",
+    r"|(?:i'?m|i am) back|been away|where (?:we are|things stand)(?=\s*(?:[,.;?!]|$)))",
     r"[做干搞弄聊]到哪|上[次回].{0,6}(?:[做干搞忙弄聊][了的]?(?:什么|啥)|[停断]在)|我回来了",
 )
 _RESUMING = any_of(
@@ -122,7 +122,8 @@ _GENERIC = frozenset(
         commit push option first second third k y n ugh meh want need think like know see tell say said talk discuss
         happen way use
         继续 接着 上次 上回 之前 做到 干到 进行 进度 进展 还剩 任务 工作 完成 没有 未完 收到 明白 知道 辛苦 感谢
-        多谢 不错 不行 还是 不对 问题 错误 修复 早 就 行 好 对 先 再 在 吧 请 到 哪 昨天 今天 说 聊"""
+        多谢 不错 不行 还是 不对 问题 错误 修复 早 就 行 好 对 先 再 在 吧 请 到 哪 昨天 今天 说 聊
+        立即 执行 正确 非常 已经 回事"""
     )
 )
 # A turn's first words say whether it leans on the one before. Later pronouns refer to its own nouns.
