@@ -310,3 +310,16 @@ def test_in_mid_session_a_vague_complaint_gets_no_earlier_complaints(memory):
     memory.add(record("own", "给订单表加索引", "加好了。", at="2026-04-01T10:00:00Z", session="now"))
 
     assert memory.in_session("now").recall("怎么回事", midSession=True, exclude=["own"]) == ""
+
+
+def test_a_question_that_the_session_itself_speaks_to_gets_nothing_of_like_work(model_bridge):
+    memory = model_bridge.memory()
+    tell(memory, ("the thumbnail job is slow", "The job resized every picture twice."))
+    said = [("the backup job takes hours", "The backup job is slow because it compresses each file alone.")]
+    said += [("rename the helper", "Renamed."), ("sort the imports", "Sorted."), ("bump the version", "Bumped.")]
+    memory.add(*(record(f"own{n}", *each, at=f"2026-04-01T10:0{n}:00Z", session="now") for n, each in enumerate(said)))
+    model_bridge.wait_until_embedded()
+    now, question = memory.in_session("now"), "Why was the backup job slow?"
+
+    reply = now.call("recall-context", query=question, midSession=True, exclude=[f"own{n}" for n in range(4)])
+    assert (reply["contextText"], reply["silence"]) == ("", "follow_up")

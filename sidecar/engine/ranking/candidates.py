@@ -41,6 +41,7 @@ class Candidates:
     hubness: Array
     # For each entry, the cosine with the mean of its passages. NaN without vectors.
     record_cosines: Array
+    meanings: Mapping[Space, Meaning]
 
     @cached_property
     def rows(self) -> dict[int, slice]:
@@ -103,6 +104,7 @@ def gather(
         formulas.saturation(counts, lengths[:, None] / max(lengths.mean(), 1)) @ weights,
         formulas.saturation(np.add.reduceat(counts, starts), record_lengths[:, None]) @ weights,
         *similarities(index, entries, meanings),
+        meanings,
     )
 
 
@@ -139,7 +141,8 @@ def similarities(
             unit = np.concatenate([each.unit for each in found.values()])
             cosines[rows] = meaning.cosines(unit)
             # A bare "Noted." would be half of a short record's mean.
-            sums = np.add.reduceat(unit * ~idle[rows, None], np.cumsum(sizes) - sizes)
+            belongs = (np.repeat(owners, sizes) == np.array(owners)[:, None]) & ~idle[rows]
+            sums = belongs.astype(np.float32) @ unit
             means = sums / np.maximum(np.linalg.norm(sums, axis=1), 1e-9)[:, None]
             wholes[owners] = np.fmax(wholes[owners], meaning.cosines(means))
             # A passage's share in the mean is left out, or one of few would seem close to all.

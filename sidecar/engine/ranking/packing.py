@@ -18,7 +18,7 @@ from sidecar.engine.text.analysis import CHORE, OBJECTS
 # A side of at most this many tokens is shown whole, since its parts would cost about as much.
 BRIEF_TOKENS, BRIEF_ENDING_TOKENS = 70, 110
 # About what a further turn costs beside its passage: its heading and its request.
-TURN_TOKENS = 30
+TURN_TOKENS, HEADING_TOKENS = 30, 12
 # So many of the best threads are searched for later mentions.
 FOLLOWED = 3
 # After this many passages did not fit, the budget counts as full: what would still fit is short rather than good.
@@ -93,7 +93,8 @@ class Packer:
             return None
         if place is None and not self._may_open(entry, score):
             return None
-        if self.chosen and rows["tokens"][number] > self.limits.tokens - sum(self._costs):
+        least = rows["tokens"][number] + (place is None) * HEADING_TOKENS
+        if self.chosen and least > self.limits.tokens - sum(self._costs):
             return False
         if place is None:
             taken = self._open(entry, number, score)

@@ -25,6 +25,8 @@ WEAK = 0.5
 SURE = 2.5
 # The evidence that is asked of a prompt which matches much by chance, or whose novelty is below NEW.
 STRONG, NEW = 5.5, 1.75
+# And of one that the session itself speaks to.
+OVERWHELMING = 8.0
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,7 @@ def recall(index: Index, query: Query, embed: Embed, reader: Reader, parameters:
         return Recalled(digest)
     if not subject or (subject < 1 and reader.mid_session):
         return Recalled(silence="no_subject")
-    recent = (
-        index.load(index.session_end(reader.session, silence.RECENT)) if reader.mid_session and reader.session else []
-    )
-    # What a compaction has taken from the reader, it no longer follows up.
-    recent, odds = [turn for turn in recent if turn.record.id in reader.has], {}
+    recent, odds = _own_turns(index, reader, silence.RECENT), {}
     if reader.mid_session and not _only_greeted(recent):
         odds["novelty"] = silence.log_odds(silence.novelty(query, recent), parameters.novelty)
     follows_up = odds.get("novelty", SURE) < (SURE if _is_about_the_present(query) else 0)
@@ -74,6 +72,10 @@ def recall(index: Index, query: Query, embed: Embed, reader: Reader, parameters:
         digest = [each for each in digest if _is_about(each, query)]
     if not found or odds["evidence"] < _evidence_needed(query, subject, odds.get("novelty", NEW)):
         return Recalled(digest, None if digest else "unrelated" if found else "no_match", odds)
+    if odds["evidence"] < OVERWHELMING and silence.is_in_session(
+        index, found, _own_turns(index, reader, silence.SESSION)
+    ):
+        return Recalled(digest, None if digest else "follow_up", odds)
     # "Why does this fail?" is about what is at hand, and is work.
     at_hand = turns.points(query.said) and not _is_about_the_past(query)
     inquires = turns.inquires(query.said) and not (query.has_paste or at_hand)
@@ -104,6 +106,12 @@ def search(index: Index, query: Query, embed: Embed, reader: Reader, parameters:
         reader.zone,
         {*reader.has, *_withdrawn(index, found)},
     ).pack()
+
+
+def _own_turns(index: Index, reader: Reader, count: int) -> list[Entry]:
+    """The session's last ones. What a compaction has taken from the reader, it no longer follows up."""
+    bodies = index.session_end(reader.session, count) if reader.mid_session and reader.session else []
+    return [turn for turn in index.load(bodies) if turn.record.id in reader.has]
 
 
 def _evidence_needed(query: Query, subject: float, novelty: float) -> float:

@@ -6,14 +6,17 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from sidecar.engine.arrays import Array
+from sidecar.engine.ranking import candidates
 from sidecar.engine.ranking.candidates import Candidates
 from sidecar.engine.ranking.parameters import Parameters
 from sidecar.engine.ranking.query import Query
-from sidecar.engine.storage.index import Entry
+from sidecar.engine.storage.index import Entry, Index
 from sidecar.engine.text import terms, turns
 
-# How many of the session's last exchanges a follow-up is compared with.
-RECENT = 3
+# How many of the session's last exchanges a prompt is compared with: by words before a search, by meaning after it.
+RECENT, SESSION = 3, 30
+# By how much of a cosine the past has to be closer than those.
+CLOSER = 0.1
 # The sizes of scope between which the models were fitted.
 FEW_RECORDS, MANY_RECORDS = 40, 2000
 # Of a cosine plus half the share of the prompt's terms: in a small scope, and in any.
@@ -60,6 +63,14 @@ def is_answered_elsewhere(query: Query, found: Candidates, recent: Sequence[Entr
     return bool(found.counts[:, stressed].all(axis=1).any()) and bool(
         keys.difference(*(turn.vocabulary for turn in recent))
     )
+
+
+def is_in_session(index: Index, found: Candidates, session: Sequence[Entry]) -> bool:
+    """Whether the session's own turns are about as close to the prompt as anything before them."""
+    if not session:
+        return False
+    own = np.nan_to_num(candidates.similarities(index, session, found.meanings)[0]).max(initial=0)
+    return bool(own > 0 and np.nan_to_num(found.cosines).max() - own <= CLOSER)
 
 
 def strength(query: Query, found: Candidates, parameters: Parameters) -> float:
