@@ -29,11 +29,11 @@ def given(memory, prompt):
 @pytest.mark.parametrize(
     ("name", "bridge", "hit", "misled", "quiet"),
     [
-        ("threads", "model_bridge", 0.9, 0.08, 0.8),
+        ("threads", "model_bridge", 0.93, 0.08, 0.8),
         ("threads", "words_bridge", 0.8, 0.15, 0.8),
-        ("coding-en", "model_bridge", 0.65, 0.2, 0.85),
-        ("coding-zh", "model_bridge", 0.65, 0.2, 0.8),
-        ("lakehouse-en", "model_bridge", 0.6, 0.2, 0.85),
+        ("coding-en", "model_bridge", 0.69, 0.2, 0.85),
+        ("coding-zh", "model_bridge", 0.72, 0.2, 0.8),
+        ("lakehouse-en", "model_bridge", 0.68, 0.2, 0.85),
         ("game-zh", "model_bridge", 0.75, 0.2, 0.7),
         ("trails-en", "words_bridge", 0.7, 0.2, 0.7),
         ("clinic-zh", "words_bridge", 0.55, 0.35, 0.6),
