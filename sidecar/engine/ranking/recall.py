@@ -62,7 +62,10 @@ def recall(index: Index, query: Query, embed: Embed, reader: Reader, parameters:
     if follows_up and not silence.only_asks(query):
         return Recalled(silence="follow_up", odds=odds)
     found = candidates.gather(index, query, embed, reader.has)
-    if follows_up and not (found and silence.is_answered_elsewhere(query, found, recent)):
+    is_answered = bool(
+        found and odds and silence.only_asks(query) and silence.is_answered_elsewhere(query, found, recent)
+    )
+    if follows_up and not is_answered:
         return Recalled(silence="follow_up", odds=odds)
     if found:
         odds["evidence"] = silence.strength(query, found, parameters)
@@ -70,7 +73,8 @@ def recall(index: Index, query: Query, embed: Embed, reader: Reader, parameters:
     digest = _digest(index, query, reader, share=0.5)
     if subject >= 3 and not turns.catches_up(query.said):
         digest = [each for each in digest if _is_about(each, query)]
-    if not found or odds["evidence"] < _evidence_needed(query, subject, odds.get("novelty", NEW)):
+    novelty = NEW if is_answered else odds.get("novelty", NEW)
+    if not found or odds["evidence"] < _evidence_needed(query, subject, novelty):
         return Recalled(digest, None if digest else "unrelated" if found else "no_match", odds)
     if odds["evidence"] < OVERWHELMING and silence.is_in_session(
         index, found, _own_turns(index, reader, silence.SESSION)
