@@ -17,7 +17,7 @@ from sidecar.engine.text.analysis import CHORE, OBJECTS
 
 # A side of at most this many tokens is shown whole, since its parts would cost about as much.
 BRIEF_TOKENS, BRIEF_ENDING_TOKENS = 70, 110
-# About what a further turn costs beside its passage: its heading and its request.
+# About what a further turn costs beside its passage, with its heading and its request, and with the heading alone.
 TURN_TOKENS, HEADING_TOKENS = 30, 12
 # So many of the best threads are searched for later mentions.
 FOLLOWED = 3
@@ -48,7 +48,7 @@ class Packer:
     zone: tzinfo | None
     # The ids of records that the reader has, or must not be given.
     without: Collection[str] = ()
-    # By passage, whether it may bring in a thread. By default any may.
+    # By passage, whether it may be given with its thread. By default any may.
     eligible: Array | None = None
     # By passage, whether it is the user's direction, which is worth giving without what was done about it.
     directions: Array | None = None
@@ -152,8 +152,11 @@ class Packer:
             self._threads.append(Thread((last,)))
         return bool(self.chosen)
 
+    def _lead(self, entry: Entry, number: int, score: float) -> Excerpt:
+        return _with(Excerpt(entry, number, scores=scoring.explain(self.found, entry, score)), entry, number)
+
     def _framed(self, thread: Thread, entry: Entry, number: int, score: float) -> Excerpt:
-        excerpt = _with(Excerpt(entry, number, scores=scoring.explain(self.found, entry, score)), entry, number)
+        excerpt = self._lead(entry, number, score)
         if number < entry.first_reply and _answers(entry):
             excerpt = _with(excerpt, entry, self._best(entry))
         if thread.subject.record.id not in self.without and turns.subject_size(entry.request) < SUBJECT_WORDS:
@@ -169,7 +172,7 @@ class Packer:
 
     def _bare(self, thread: Thread, entry: Entry, number: int, score: float) -> Excerpt:
         """The user's words, and their last objection to what came of them."""
-        excerpt = _with(Excerpt(entry, number, scores=scoring.explain(self.found, entry, score)), entry, number)
+        excerpt = self._lead(entry, number, score)
         for turn in thread.ending(entry):
             if turn.has(OBJECTS) and turn.record.id not in self.without:
                 excerpt = _with(excerpt, turn, 0)

@@ -73,8 +73,8 @@ def recall(index: Index, query: Query, embed: Embed, reader: Reader, parameters:
     digest = _digest(index, query, reader, share=0.5)
     if subject >= 3 and not turns.catches_up(query.said):
         digest = [each for each in digest if _is_about(each, query)]
-    novelty = NEW if is_answered else odds.get("novelty", NEW)
-    if not found or odds["evidence"] < _evidence_needed(query, subject, novelty):
+    may_follow_up = odds.get("novelty", NEW) < NEW and not is_answered
+    if not found or odds["evidence"] < (STRONG if may_follow_up else _evidence_needed(query, subject)):
         return Recalled(digest, None if digest else "unrelated" if found else "no_match", odds)
     if odds["evidence"] < OVERWHELMING and silence.is_in_session(
         index, found, _own_turns(index, reader, silence.SESSION)
@@ -118,12 +118,11 @@ def _own_turns(index: Index, reader: Reader, count: int) -> list[Entry]:
     return [turn for turn in index.load(bodies) if turn.record.id in reader.has]
 
 
-def _evidence_needed(query: Query, subject: float, novelty: float) -> float:
-    said = query.said
+def _evidence_needed(query: Query, subject: float) -> float:
+    said, looks_back = query.said, turns.looks_back(query.said)
     # A long prompt has something in common with almost any history.
-    is_long = terms.cost(said) > GIST_TOKENS and not turns.looks_back(said)
-    brings_work = (is_long or query.has_paste) and not (turns.only_asks(said) or turns.looks_back(said))
-    if novelty < NEW or brings_work:
+    is_long = terms.cost(said) > GIST_TOKENS and not looks_back
+    if (is_long or query.has_paste) and not (looks_back or turns.only_asks(said)):
         return STRONG
     return SURE if is_long or (subject < 2 and turns.points(said)) else 0
 
